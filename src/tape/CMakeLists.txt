@@ -1,0 +1,11 @@
+set(writing bytes.c encoder.c schema.c)
+set(reading bytes.c catalog.c decoder.c frame.c overdue.c reader.c scanner.c schema.c words.c)
+
+add_library(kt_tape STATIC ${writing} ${reading})
+target_link_libraries(kt_tape PRIVATE kt_strict PUBLIC ${KERNTAPE_ZSTD})
+
+# The public reader, for users' own programs.
+add_library(kerntape_reader SHARED ${reading})
+target_link_libraries(kerntape_reader PRIVATE kt_strict ${KERNTAPE_ZSTD})
+target_link_options(kerntape_reader PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(kerntape_reader PROPERTIES SOVERSION 1)

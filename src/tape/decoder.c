@@ -1,0 +1,110 @@
+#include "tape/decoder.h"
+
+#include <string.h>
+
+static bool holds_texts(kt_span values, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t length;
+        if (!kt_span_varint(&values, &length) || length > KT_MAX_TEXT_BYTES ||
+            length > (size_t)(values.end - values.at))
+            return false;
+        values.at += length;
+    }
+    return values.at == values.end;
+}
+
+/* Every varint ends with its one byte below 0x80, so they can be counted eight bytes at a time. */
+static bool holds_numbers(kt_span values, size_t rows)
+{
+    const uint64_t low_bits = 0x0101010101010101;
+    size_t ends = 0;
+    for (; values.end - values.at >= 8; values.at += 8) {
+        uint64_t word;
+        memcpy(&word, values.at, sizeof word);
+        ends += ((~word >> 7) & low_bits) * low_bits >> 56;
+    }
+    for (; values.at != values.end; values.at++)
+        ends += *values.at < 0x80;
+    return ends == rows;
+}
+
+/* `block` is NULL for a type that we do not know. */
+static bool open_column(kt_block_cursor *block, kt_span *content)
+{
+    uint64_t id, encoding, scale, length;
+    if (!kt_span_varint(content, &id) || !kt_span_varint(content, &encoding) ||
+        !kt_span_varint(content, &scale) || !kt_span_varint(content, &length) ||
+        length > (size_t)(content->end - content->at))
+        return false;
+    kt_span values = {content->at, content->at + length};
+    content->at = values.end;
+    for (size_t i = 0; block && i < block->schema->column_count; i++) {
+        const kt_column_schema *about = &block->schema->columns[i];
+        if (about->id != id)
+            continue;
+        if (encoding > KT_TEXT || (encoding == KT_TEXT) != (about->encoding == KT_TEXT))
+            return false;
+        block->columns[i] = (kt_column_cursor){values, scale, (kt_encoding)encoding};
+        return (encoding == KT_TEXT ? holds_texts : holds_numbers)(values, block->rows);
+    }
+    return true;
+}
+
+bool kt_decoder_open(kt_decoder *decoder, kt_span content)
+{
+    memset(decoder, 0, sizeof *decoder);
+    while (content.at != content.end) {
+        uint64_t type, rows, columns;
+        if (!kt_span_varint(&content, &type) || !kt_span_varint(&content, &rows) ||
+            !kt_span_varint(&content, &columns))
+            return false;
+        kt_block_cursor *block = NULL;
+        if (type < KT_BLOCK_END && kt_schema[type].columns) {
+            block = &decoder->blocks[type];
+            if (block->schema || rows > KT_MAX_ROWS)
+                return false;
+            block->schema = &kt_schema[type];
+            block->rows = rows;
+        }
+        for (; columns; columns--)
+            if (!open_column(block, &content))
+                return false;
+    }
+    return true;
+}
+
+static const char *next_text(kt_span *values)
+{
+    uint64_t length;
+    if (!kt_span_varint(values, &length))
+        return "";
+    /* The length has been read, so its last byte makes room for the 0. */
+    uint8_t *text = memmove(values->at - 1, values->at, length);
+    text[length] = 0;
+    values->at += length;
+    return (const char *)text;
+}
+
+bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void *row)
+{
+    kt_block_cursor *block = &decoder->blocks[type];
+    if (!block->rows)
+        return false;
+    block->rows--;
+    const kt_block_schema *schema = block->schema;
+    for (size_t i = 0; i < schema->column_count; i++) {
+        kt_column_cursor *column = &block->columns[i];
+        void *field = (char *)row + schema->columns[i].offset;
+        if (schema->columns[i].encoding == KT_TEXT) {
+            *(const char **)field = next_text(&column->values);
+            continue;
+        }
+        uint64_t value = 0;
+        kt_span_varint(&column->values, &value);
+        if (column->encoding == KT_SIGNED)
+            value = kt_unzigzag(value);
+        *(uint64_t *)field = value * column->scale;
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Splits a frame's content into blocks, and gives their rows. Trusts none of its input. */
+#ifndef KT_TAPE_DECODER_H
+#define KT_TAPE_DECODER_H
+
+#include "tape/bytes.h"
+#include "tape/schema.h"
+
+typedef struct {
+    kt_span values; /* `at` is NULL if the column was left out */
+    uint64_t scale;
+    kt_encoding encoding;
+} kt_column_cursor;
+
+typedef struct {
+    size_t rows; /* that are still to be read */
+    const kt_block_schema *schema;
+    kt_column_cursor columns[KT_MAX_COLUMNS]; /* in the schema's order */
+} kt_block_cursor;
+
+typedef struct {
+    kt_block_cursor blocks[KT_BLOCK_END];
+} kt_decoder;
+
+/* False if the content breaks the format. After true, every row of every block can be read. */
+bool kt_decoder_open(kt_decoder *decoder, kt_span content);
+
+/* Fills `row`, the struct of that block type; false when there are no more. Texts point into the
+ * content, which is rewritten to end them with a 0. */
+bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void *row);
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define KT_EACH_ROW(decoder, type, row_type, row) \
+    for (row_type row; kt_decoder_next(decoder, type, &(row));)
+
+#endif

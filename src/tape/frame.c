@@ -1,0 +1,224 @@
+#include "tape/frame.h"
+
+#include <string.h>
+
+kerntape_record kt_record_blank(kerntape_kind kind)
+{
+    return (kerntape_record){
+        .kind = kind,
+        .launch_id = KERNTAPE_UNKNOWN,
+        .graph = KERNTAPE_UNKNOWN,
+        .tid = KERNTAPE_UNKNOWN,
+        .thread_name = "",
+        .device = KERNTAPE_UNKNOWN,
+        .stream = KERNTAPE_UNKNOWN,
+        .api = "",
+        .driver_api = "",
+        .result = KERNTAPE_UNKNOWN,
+        .host_start_ns = KERNTAPE_UNKNOWN,
+        .host_ns = KERNTAPE_UNKNOWN,
+        .driver_ns = KERNTAPE_UNKNOWN,
+        .own_ns = KERNTAPE_UNKNOWN,
+        .gpu_start_ns = KERNTAPE_UNKNOWN,
+        .gpu_ns = KERNTAPE_UNKNOWN,
+        .count = KERNTAPE_UNKNOWN,
+        .text = "",
+    };
+}
+
+void kt_frame_free(kt_frame *frame)
+{
+    kt_bytes_free(&frame->content);
+    kt_bytes_free(&frame->kernels);
+    kt_bytes_free(&frame->sites);
+    kt_bytes_free(&frame->outcomes);
+    kt_bytes_free(&frame->late);
+}
+
+static void append(kt_catalog *catalog, kt_bytes *array, const void *element, size_t size)
+{
+    if (!kt_bytes_append(array, element, size))
+        catalog->failed = true;
+}
+
+/* Users add and subtract these freely, so a hostile tape must not make them huge or negative. */
+static int64_t amount(uint64_t stored)
+{
+    return (int64_t)(stored & (INT64_MAX >> 1));
+}
+
+static int64_t zero_is_unknown(uint64_t stored)
+{
+    return stored ? amount(stored) : KERNTAPE_UNKNOWN;
+}
+
+static kerntape_timing timing_state(uint64_t stored)
+{
+    return (kerntape_timing)(stored < INT8_MAX ? stored : INT8_MAX);
+}
+
+static kerntape_record site_record(const kt_frame *frame, kt_catalog *catalog,
+                                   const kt_site_row *row)
+{
+    const kerntape_kernel *const *kernels = (const void *)frame->kernels.data;
+    bool known = row->kind == KERNTAPE_KERNEL || row->kind == KERNTAPE_GRAPH;
+    kerntape_record record = kt_record_blank(known ? (kerntape_kind)row->kind : 0);
+    if (row->kernel - 1 < frame->kernels.size / sizeof(void *))
+        record.kernel = kernels[row->kernel - 1];
+    record.graph = zero_is_unknown(row->graph);
+    record.tid = zero_is_unknown(row->tid);
+    record.thread_name = kt_catalog_text(catalog, row->thread_name);
+    record.device = kt_less_one(row->device);
+    record.stream = kt_less_one(row->stream);
+    record.api = kt_catalog_text(catalog, row->api);
+    record.driver_api = kt_catalog_text(catalog, row->driver_api);
+    record.result = amount(row->result);
+    const uint64_t sizes[3][3] = {{row->grid_x, row->grid_y, row->grid_z},
+                                  {row->block_x, row->block_y, row->block_z},
+                                  {row->cluster_x, row->cluster_y, row->cluster_z}};
+    for (size_t axis = 0; axis < 3; axis++) {
+        record.grid[axis] = (uint32_t)sizes[0][axis];
+        record.block[axis] = (uint32_t)sizes[1][axis];
+        record.cluster[axis] = (uint32_t)sizes[2][axis];
+    }
+    record.dynamic_shared_bytes = (uint32_t)row->dynamic_shared_bytes;
+    return record;
+}
+
+static void read_sites(kt_frame *frame, kt_catalog *catalog)
+{
+    frame->kernels.size = frame->sites.size = 0;
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_KERNEL, kt_kernel_row, row) {
+        const void *kernel = kt_catalog_kernel(catalog, &row);
+        append(catalog, &frame->kernels, &kernel, sizeof kernel);
+    }
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_SITE, kt_site_row, row) {
+        kerntape_record site = site_record(frame, catalog, &row);
+        append(catalog, &frame->sites, &site, sizeof site);
+    }
+}
+
+bool kt_frame_settle(kt_frame *frame, const kt_outcome *outcome)
+{
+    uint64_t row = outcome->launch_id - frame->head.first_launch;
+    if (row >= frame->launch_count || row < frame->next_launch)
+        return false;
+    ((kt_outcome *)frame->outcomes.data)[row] = *outcome;
+    return true;
+}
+
+static void read_outcomes(kt_frame *frame, kt_catalog *catalog)
+{
+    frame->outcomes.size = frame->late.size = 0;
+    if (!kt_bytes_reserve(&frame->outcomes, frame->launch_count * sizeof(kt_outcome))) {
+        catalog->failed = true;
+        return;
+    }
+    const kt_outcome none = {0, KERNTAPE_UNKNOWN, KERNTAPE_UNKNOWN, KERNTAPE_UNFINISHED};
+    for (size_t row = 0; row < frame->launch_count; row++)
+        ((kt_outcome *)frame->outcomes.data)[row] = none;
+
+    uint64_t launch_id = 0, gpu_end_ns = 0;
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_TIMING, kt_timing_row, row) {
+        kt_outcome outcome = none;
+        outcome.launch_id = launch_id += (uint64_t)row.launch_step;
+        outcome.timing = timing_state(row.timing);
+        if (outcome.timing == KERNTAPE_TIMED) {
+            uint64_t start_ns = gpu_end_ns + (uint64_t)row.gpu_gap_ns;
+            gpu_end_ns = start_ns + row.gpu_ns;
+            outcome.gpu_start_ns = amount(start_ns);
+            outcome.gpu_ns = amount(row.gpu_ns);
+        }
+        if (!kt_frame_settle(frame, &outcome))
+            append(catalog, &frame->late, &outcome, sizeof outcome);
+    }
+}
+
+bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
+{
+    kt_span content = {frame->content.data, frame->content.data + frame->content.size};
+    if (!kt_decoder_open(&frame->decoder, content) ||
+        !kt_decoder_next(&frame->decoder, KT_BLOCK_FRAME, &frame->head))
+        return false;
+    frame->launch_count = frame->decoder.blocks[KT_BLOCK_LAUNCH].rows;
+    frame->next_launch = 0;
+    frame->host_end_ns = 0;
+    kt_catalog_describe(catalog, &frame->decoder);
+    read_sites(frame, catalog);
+    read_outcomes(frame, catalog);
+    return !catalog->failed;
+}
+
+static void copy_site(const kt_frame *frame, uint64_t site, kerntape_record *record)
+{
+    if (site < frame->sites.size / sizeof *record)
+        *record = ((const kerntape_record *)frame->sites.data)[site];
+    else
+        *record = kt_record_blank(KERNTAPE_KERNEL);
+}
+
+static bool next_launch(kt_frame *frame, kerntape_record *record)
+{
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_LAUNCH, kt_launch_row, row) {
+        size_t index = frame->next_launch++;
+        uint64_t start_ns = frame->host_end_ns + (uint64_t)row.host_gap_ns;
+        frame->host_end_ns = start_ns + row.driver_ns + row.runtime_ns + row.own_ns;
+        copy_site(frame, row.site, record);
+        if (!record->kind)
+            continue;
+        record->launch_id = amount(frame->head.first_launch + index);
+        record->host_start_ns = amount(start_ns);
+        record->host_ns = amount(row.driver_ns + row.runtime_ns);
+        record->driver_ns = amount(row.driver_ns);
+        record->own_ns = amount(row.own_ns);
+        if (row.timing == KERNTAPE_UNFINISHED || row.timing == KERNTAPE_TIMED)
+            kt_outcome_apply((const kt_outcome *)frame->outcomes.data + index, record);
+        else
+            record->timing = timing_state(row.timing);
+        return true;
+    }
+    return false;
+}
+
+static bool next_loss(kt_frame *frame, kerntape_record *record)
+{
+    kt_loss_row row;
+    if (!kt_decoder_next(&frame->decoder, KT_BLOCK_LOSS, &row))
+        return false;
+    *record = kt_record_blank(KERNTAPE_LOSS);
+    record->host_start_ns = amount(row.time_ns);
+    record->count = amount(row.count);
+    record->tid = zero_is_unknown(row.tid);
+    record->text = row.reason;
+    return true;
+}
+
+static bool next_open_call(kt_frame *frame, kerntape_record *record)
+{
+    kt_open_call_row row;
+    if (!kt_decoder_next(&frame->decoder, KT_BLOCK_OPEN_CALL, &row))
+        return false;
+    copy_site(frame, row.site, record);
+    record->kind = KERNTAPE_OPEN_CALL;
+    record->result = KERNTAPE_UNKNOWN;
+    record->host_start_ns = amount(row.start_ns);
+    record->host_ns = amount(row.waited_ns);
+    return true;
+}
+
+static bool next_note(kt_frame *frame, kerntape_record *record)
+{
+    kt_note_row row;
+    if (!kt_decoder_next(&frame->decoder, KT_BLOCK_NOTE, &row))
+        return false;
+    *record = kt_record_blank(KERNTAPE_NOTE);
+    record->host_start_ns = amount(row.time_ns);
+    record->text = row.text;
+    return true;
+}
+
+bool kt_frame_next(kt_frame *frame, kerntape_record *record)
+{
+    return next_launch(frame, record) || next_loss(frame, record) ||
+           next_open_call(frame, record) || next_note(frame, record);
+}

@@ -1,0 +1,131 @@
+#include "tape/scanner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "tape/marker.h"
+
+enum { READ_BYTES = 1 << 16, FOREIGN_AFTER_BYTES = 32 << 20 };
+
+bool kt_scanner_open(kt_scanner *scanner, const char *path)
+{
+    *scanner = (kt_scanner){.zstd = ZSTD_createDCtx(), .fd = -1};
+    errno = ENOMEM;
+    if (scanner->zstd)
+        scanner->fd = open(path, O_RDONLY | O_CLOEXEC);
+    return scanner->fd >= 0;
+}
+
+void kt_scanner_close(kt_scanner *scanner)
+{
+    if (scanner->fd >= 0)
+        close(scanner->fd);
+    ZSTD_freeDCtx(scanner->zstd);
+    kt_bytes_free(&scanner->window);
+}
+
+static size_t ahead(const kt_scanner *scanner)
+{
+    return scanner->window.size - scanner->at;
+}
+
+static void advance(kt_scanner *scanner, size_t bytes)
+{
+    scanner->at += bytes;
+    scanner->offset += bytes;
+}
+
+/* Reads until `wanted` bytes lie ahead or the file ends. False on an error. */
+static bool fill(kt_scanner *scanner, size_t wanted)
+{
+    kt_bytes *window = &scanner->window;
+    if (ahead(scanner) >= wanted || scanner->at_end)
+        return true;
+    /* Waiting until half is spent keeps the copying linear in the file's size. */
+    if (scanner->at > window->size / 2) {
+        window->size = ahead(scanner);
+        memmove(window->data, window->data + scanner->at, window->size);
+        scanner->at = 0;
+    }
+    while (ahead(scanner) < wanted && !scanner->at_end) {
+        if (!kt_bytes_reserve(window, READ_BYTES))
+            return false;
+        ssize_t got = read(scanner->fd, window->data + window->size, READ_BYTES);
+        if (got < 0 && errno != EINTR)
+            return false;
+        window->size += got > 0 ? (size_t)got : 0;
+        scanner->at_end = got == 0;
+    }
+    return true;
+}
+
+static void skip_to_next_tag(kt_scanner *scanner)
+{
+    const uint8_t *here = scanner->window.data + scanner->at;
+    const uint8_t *tag = memmem(here + 1, ahead(scanner) - 1, KT_MARKER_TAG, KT_MARKER_TAG_BYTES);
+    /* A tag may straddle the window's end. */
+    advance(scanner, tag ? (size_t)(tag - here) : ahead(scanner) - (KT_MARKER_TAG_BYTES - 1));
+}
+
+/* KT_SCAN_END here means that the frame is damaged. */
+static kt_scan decompress(kt_scanner *scanner, size_t frame_bytes, kt_bytes *content)
+{
+    enum { DESCRIPTOR_AT = 4, CHECKSUM_FLAG = 4 }; /* in a zstd frame's header */
+    if (frame_bytes <= DESCRIPTOR_AT || frame_bytes > KT_MAX_FRAME_BYTES)
+        return KT_SCAN_END;
+    if (!fill(scanner, sizeof(kt_marker) + frame_bytes))
+        return KT_SCAN_FAILED;
+    if (ahead(scanner) < sizeof(kt_marker) + frame_bytes)
+        return KT_SCAN_END;
+    const uint8_t *frame = scanner->window.data + scanner->at + sizeof(kt_marker);
+    unsigned long long size = ZSTD_getFrameContentSize(frame, frame_bytes);
+    if (size > KT_MAX_FRAME_BYTES || !(frame[DESCRIPTOR_AT] & CHECKSUM_FLAG))
+        return KT_SCAN_END;
+    content->size = 0;
+    if (!kt_bytes_reserve(content, size))
+        return KT_SCAN_FAILED;
+    if (ZSTD_decompressDCtx(scanner->zstd, content->data, size, frame, frame_bytes) != size)
+        return KT_SCAN_END;
+    content->size = size;
+    return KT_SCAN_FRAME;
+}
+
+/* Less than a marker is left. A file that is just the start of one is a tape that was cut. */
+static kt_scan finish(kt_scanner *scanner)
+{
+    size_t left = ahead(scanner);
+    if (scanner->offset == 0 &&
+        memcmp(scanner->window.data, KT_MARKER_TAG,
+               left < KT_MARKER_TAG_BYTES ? left : KT_MARKER_TAG_BYTES) == 0)
+        scanner->recognised = true;
+    advance(scanner, left);
+    return scanner->recognised ? KT_SCAN_END : KT_SCAN_FOREIGN;
+}
+
+kt_scan kt_scanner_next(kt_scanner *scanner, kt_bytes *content)
+{
+    for (;; skip_to_next_tag(scanner)) {
+        kt_marker marker;
+        if (!fill(scanner, sizeof marker))
+            return KT_SCAN_FAILED;
+        if (ahead(scanner) < sizeof marker)
+            return finish(scanner);
+        if (!scanner->recognised && scanner->offset > FOREIGN_AFTER_BYTES)
+            return KT_SCAN_FOREIGN;
+        memcpy(&marker, scanner->window.data + scanner->at, sizeof marker);
+        if (!kt_marker_is_intact(&marker))
+            continue;
+        scanner->recognised = true;
+        scanner->version = marker.version;
+        if (marker.version > KT_FORMAT_VERSION)
+            return KT_SCAN_NEWER;
+        kt_scan outcome = decompress(scanner, marker.frame_bytes, content);
+        if (outcome == KT_SCAN_END)
+            continue;
+        scanner->frame_offset = scanner->offset;
+        if (outcome == KT_SCAN_FRAME)
+            advance(scanner, sizeof marker + marker.frame_bytes);
+        return outcome;
+    }
+}
