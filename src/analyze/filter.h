@@ -1,0 +1,45 @@
+/* Which records a question is about. Every reading command takes the same filters. */
+#ifndef KT_ANALYZE_FILTER_H
+#define KT_ANALYZE_FILTER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Numbers such as 0,2-5. With no range, it stands for every value, the unknown one too. */
+typedef struct kt_ranges {
+    struct kt_range {
+        int64_t first, last;
+    } * items;
+    size_t count, capacity;
+} kt_ranges;
+
+/* Zeros let everything pass. */
+typedef struct kt_filter {
+    const char **kernels; /* a name passes if it contains any of them */
+    size_t kernel_count, kernel_capacity;
+    kt_ranges ranks, streams, devices;
+    bool has_from, has_to;
+    int64_t from_ns, to_ns; /* since the earliest tape began; `to_ns` itself is outside */
+} kt_filter;
+
+void kt_ranges_add(kt_ranges *ranges, int64_t first, int64_t last);
+
+static inline bool kt_ranges_hold(const kt_ranges *ranges, int64_t value)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (value >= ranges->items[i].first && value <= ranges->items[i].last)
+            return true;
+    return ranges->count == 0;
+}
+
+/* `text` must outlast the filter. */
+void kt_filter_add_kernel(kt_filter *filter, const char *text);
+bool kt_filter_passes_name(const kt_filter *filter, const char *name);
+
+/* Whether it can leave out some of a tape's launches. */
+bool kt_filter_splits_tapes(const kt_filter *filter);
+
+void kt_filter_free(kt_filter *filter);
+
+#endif

@@ -1,0 +1,25 @@
+/* Arithmetic on numbers from a file, which can be anything: it stops at the ends of the range. */
+#ifndef KT_ANALYZE_SATURATE_H
+#define KT_ANALYZE_SATURATE_H
+
+#include <stdint.h>
+
+static inline int64_t kt_plus(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
+static inline int64_t kt_minus(int64_t a, int64_t b)
+{
+    int64_t rest;
+    return __builtin_sub_overflow(a, b, &rest) ? (b < 0 ? INT64_MAX : INT64_MIN) : rest;
+}
+
+/* `value` is not negative. */
+static inline int64_t kt_round(double value)
+{
+    return value < 0x1p63 ? (int64_t)__builtin_round(value) : INT64_MAX;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* The one pass over a set of tapes: it opens them, names and filters their records, keeps the
+ * totals, and feeds one analysis. */
+#ifndef KT_ANALYZE_SCAN_H
+#define KT_ANALYZE_SCAN_H
+
+#include "analyze/names.h"
+#include "analyze/totals.h"
+
+/* The tape being read. */
+typedef struct kt_source {
+    const char *path;
+    const kerntape_tape *tape;
+    kt_totals totals; /* whole once the tape has ended */
+} kt_source;
+
+typedef struct kt_analysis {
+    void *state;
+    /* Each record that passes the filter, with a name if it is a launch or an open call. Returning
+     * false stops the scan. */
+    bool (*record)(void *state, const kt_source *source, const kerntape_record *record,
+                   const kt_name *name);
+    void (*tape_end)(void *state, const kt_source *source); /* may be NULL */
+} kt_analysis;
+
+/* Hears how the reading goes, whatever the filter leaves out of a tape. */
+typedef struct kt_observer {
+    void *state;
+    void (*progress)(void *state, const kt_source *source);
+    void (*gap)(void *state, const kt_source *source, const kerntape_record *loss_or_damage);
+    /* Each input, unless the filter skips its rank. `error` is NULL or names the file. */
+    void (*input_end)(void *state, const kt_source *source, const char *error);
+} kt_observer;
+
+typedef struct kt_scan {
+    char *const *paths;
+    size_t path_count;
+    const kt_filter *filter;
+    kt_totals totals;
+    size_t intact_tapes; /* with a frame, whatever their rank */
+    char *gpu_names;     /* the different ones, with commas; NULL if there is none */
+
+    /* The scan's own. */
+    kt_names names;
+    kerntape_reader **pipes;
+    int64_t origin_ns;
+} kt_scan;
+
+/* The paths and the filter must outlast the scan, and the scan whatever holds one of its names. */
+void kt_scan_init(kt_scan *scan, char *const *paths, size_t path_count, const kt_filter *filter);
+
+/* When the earliest tape began. Ask before the run. */
+int64_t kt_scan_origin_ns(kt_scan *scan);
+
+void kt_scan_run(kt_scan *scan, const kt_analysis *analysis, const kt_observer *observer);
+
+/* The summary of a scan that has run. */
+void kt_scan_describe(const kt_scan *scan, kt_row *row);
+
+void kt_scan_free(kt_scan *scan);
+
+#endif

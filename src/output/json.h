@@ -1,0 +1,12 @@
+/* Cells as JSON, which is always well-formed UTF-8 and holds no raw control character. */
+#ifndef KT_OUTPUT_JSON_H
+#define KT_OUTPUT_JSON_H
+
+#include <stdio.h>
+
+#include "analyze/table.h"
+
+void kt_json_value(FILE *file, const kt_cell *cell);
+void kt_json_object(FILE *file, const kt_row *row);
+
+#endif

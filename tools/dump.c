@@ -1,0 +1,29 @@
+#include "analyze/dump.h"
+
+#include "reading.h"
+
+static void perform(const kt_request *request)
+{
+    kt_reading reading;
+    kt_reading_open(&reading, request);
+    kt_row blank;
+    kt_dump_header(&blank);
+    kt_writer writer = {.screen = kt_screen_of(stdout), .format = request->format, .blank = &blank};
+    kt_dump dump = {.sink = kt_writer_sink(&writer)};
+    if (request->format == KT_FORMAT_TEXT)
+        dump.origin_ns = kt_scan_origin_ns(&reading.scan);
+    kt_reading_stream(&reading, kt_dump_analysis(&dump), &writer);
+    kt_reading_close(&reading);
+}
+
+const kt_command kt_command_dump = {
+    .name = "dump",
+    .purpose = "every record, one a line",
+    .examples = "  kerntape dump kerntape-out --from 10s --to 10.1s\n"
+                "  kerntape dump kerntape-out --kernel gemm --format csv > gemm.csv\n",
+    .operands = KT_READING_OPERANDS,
+    .details = "Prints every launch, loss and note, tape by tape. CSV and JSON have more columns "
+               "than text.\n" KT_READING_DETAILS,
+    .flag_groups = KT_FLAGS_READ,
+    .perform = perform,
+};

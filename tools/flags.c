@@ -1,0 +1,279 @@
+#include "flags.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "analyze/memory.h"
+#include "analyze/saturate.h"
+#include "messages.h"
+#include "output/escape.h"
+
+/* Choices are written " one two three". */
+#define CHOICE(constant, word) " " word
+#define FORMATS KT_FORMATS(CHOICE)
+#define SPLITS KT_STATS_SPLITS(CHOICE)
+#define ORDERS KT_STATS_ORDERS(CHOICE)
+#define TIMINGS " auto all off"
+
+#define RANGES "numbers and ranges, such as 0,2-5"
+#define DURATION "a duration with its unit (ns, us, ms, s, m or h), such as 1.5s"
+
+/* The place among `choices` of the first `length` bytes of `word`, or -1. */
+static int choose(const char *choices, const char *word, size_t length)
+{
+    for (int place = 0; *choices; place++) {
+        size_t choice_length = strcspn(++choices, " ");
+        if (choice_length == length && memcmp(choices, word, length) == 0)
+            return place;
+        choices += choice_length;
+    }
+    return -1;
+}
+
+static bool take_number(const char **text, int64_t *number)
+{
+    if (!isdigit((unsigned char)**text))
+        return false;
+    char *end;
+    errno = 0;
+    *number = strtoll(*text, &end, 10);
+    *text = end;
+    return errno == 0;
+}
+
+static bool parse_ranges(kt_ranges *ranges, const char *text)
+{
+    for (;; text++) {
+        int64_t first;
+        if (!take_number(&text, &first))
+            return false;
+        int64_t last = first;
+        if (*text == '-' && (text++, !take_number(&text, &last) || last < first))
+            return false;
+        kt_ranges_add(ranges, first, last);
+        if (*text != ',')
+            return !*text;
+    }
+}
+
+static bool parse_duration(int64_t *ns, const char *text)
+{
+    static const double unit_ns[] = {1, 1e3, 1e3, 1e6, 1e9, 60e9, 60e9, 3600e9};
+    char *unit;
+    double amount = strtod(text, &unit);
+    if (unit == text || unit != text + strspn(text, "0123456789."))
+        return false;
+    int place = choose(" ns us µs ms s m min h", unit, strlen(unit));
+    *ns = place < 0 ? 0 : kt_round(amount * unit_ns[place]);
+    return place >= 0 || (amount == 0 && !*unit);
+}
+
+static bool set_kernel(kt_request *request, const char *value)
+{
+    kt_filter_add_kernel(&request->filter, value);
+    return *value;
+}
+
+static bool set_rank(kt_request *request, const char *value)
+{
+    return parse_ranges(&request->filter.ranks, value);
+}
+
+static bool set_stream(kt_request *request, const char *value)
+{
+    return parse_ranges(&request->filter.streams, value);
+}
+
+static bool set_device(kt_request *request, const char *value)
+{
+    return parse_ranges(&request->filter.devices, value);
+}
+
+static bool set_from(kt_request *request, const char *value)
+{
+    return request->filter.has_from = parse_duration(&request->filter.from_ns, value);
+}
+
+static bool set_to(kt_request *request, const char *value)
+{
+    return request->filter.has_to = parse_duration(&request->filter.to_ns, value);
+}
+
+static bool set_format(kt_request *request, const char *value)
+{
+    int place = choose(FORMATS, value, strlen(value));
+    request->format = (kt_format)place;
+    return place >= 0;
+}
+
+static bool set_by(kt_request *request, const char *value)
+{
+    for (;; value++) {
+        size_t length = strcspn(value, ",");
+        int place = choose(SPLITS, value, length);
+        if (place < 0 && choose(" kernel", value, length) < 0) /* which rows always are */
+            return false;
+        if (place >= 0)
+            request->stats.by[place] = true;
+        if (!*(value += length))
+            return true;
+    }
+}
+
+static bool set_sort(kt_request *request, const char *value)
+{
+    /* A column's own name will do too. */
+    const char *unit = strrchr(value, '_');
+    size_t length = unit && strcmp(unit, "_ns") == 0 ? (size_t)(unit - value) : strlen(value);
+    int place = choose(ORDERS, value, length);
+    request->stats.order = (kt_order)place;
+    return place >= 0;
+}
+
+static bool set_top(kt_request *request, const char *value)
+{
+    int64_t rows = INT64_MAX;
+    bool good = strcmp(value, "all") == 0 || (take_number(&value, &rows) && !*value && rows > 0);
+    request->top = (size_t)rows;
+    return good;
+}
+
+static bool set_output(kt_request *request, const char *value)
+{
+    request->folder = value;
+    return *value;
+}
+
+static bool set_timing(kt_request *request, const char *value)
+{
+    request->timing = value;
+    return choose(TIMINGS, value, strlen(value)) >= 0;
+}
+
+typedef struct flag {
+    const char *name;
+    const char *placeholder;
+    bool (*set)(kt_request *request, const char *value);
+    const char *help;
+    const char *expected; /* completes "--flag takes" */
+    kt_flag_group group;
+    char letter;
+    bool filters;
+} flag;
+
+static const flag flags[] = {
+    {"output", "DIR", set_output, "folder for the tapes; default $KERNTAPE_DIR or ./kerntape-out",
+     "a folder", KT_FLAGS_RUN, .letter = 'o'},
+    {"timing", "MODE", set_timing, "which launches get GPU times:" TIMINGS, "one of" TIMINGS,
+     .group = KT_FLAGS_RUN},
+    {"by", "KEYS", set_by, "split each kernel's row; any of, with commas:" SPLITS,
+     "any of these, with commas:" SPLITS, .group = KT_FLAGS_STATS},
+    {"sort", "KEY", set_sort, "order of the rows:" ORDERS, "one of" ORDERS,
+     .group = KT_FLAGS_STATS},
+    {"top", "N|all", set_top, "rows to show; default one screen of text, and all of CSV and JSON",
+     "a number from 1, or all", .group = KT_FLAGS_STATS},
+    {"format", "FORMAT", set_format, "one of" FORMATS, "one of" FORMATS, .group = KT_FLAGS_READ},
+    {"kernel", "TEXT", set_kernel, "only names that contain TEXT; repeat it for any of several",
+     "part of a name", KT_FLAGS_READ, .filters = true},
+    {"rank", "LIST", set_rank, "only these ranks, such as 0,2-5", RANGES, KT_FLAGS_READ,
+     .filters = true},
+    {"stream", "LIST", set_stream, "only these streams", RANGES, KT_FLAGS_READ, .filters = true},
+    {"device", "LIST", set_device, "only these devices", RANGES, KT_FLAGS_READ, .filters = true},
+    {"from", "TIME", set_from, "only calls from TIME after the earliest tape began, such as 1.5s",
+     DURATION, KT_FLAGS_READ, .filters = true},
+    {"to", "TIME", set_to, "only calls before TIME", DURATION, KT_FLAGS_READ, .filters = true},
+};
+
+/* Also finds a value that is part of the word, as in --top=5 and -oDIR. getopt_long is not used,
+ * since it takes abbreviations, which each new flag would break in somebody's script. */
+static const flag *find_flag(const kt_command *command, const char *word, const char **value)
+{
+    for (const flag *each = flags; each < flags + ARRAY_SIZE(flags); each++) {
+        if (!(each->group & command->flag_groups))
+            continue;
+        if (each->letter && word[1] == each->letter) {
+            *value = word[2] ? word + 2 : NULL;
+            return each;
+        }
+        size_t length = strcspn(word + 2, "=");
+        if (word[1] == '-' && length == strlen(each->name) &&
+            !memcmp(word + 2, each->name, length)) {
+            *value = word[2 + length] ? word + 3 + length : NULL;
+            return each;
+        }
+    }
+    return NULL;
+}
+
+static void remember_filter(kt_request *request, const flag *given, const char *value)
+{
+    char *quoted = kt_shell_quote(value), *before = request->filter_words;
+    request->filter_words =
+        reconcat(before, before ? before : "", " --", given->name, " ", quoted, NULL);
+    free(quoted);
+}
+
+/* Takes one flag and its value off `words`. */
+static bool take_flag(const kt_command *command, char ***words, kt_request *request)
+{
+    const char *word = *(*words)++, *value;
+    const flag *given = find_flag(command, word, &value);
+    if (!given) {
+        kt_error("%s has no flag %s; see kerntape help %s", command->name, word, command->name);
+        return false;
+    }
+    if (!value && !(value = *(*words)++)) {
+        kt_error("--%s takes %s", given->name, given->expected);
+        return false;
+    }
+    if (!given->set(request, value)) {
+        kt_error("bad value \"%s\": --%s takes %s", value, given->name, given->expected);
+        return false;
+    }
+    if (given->filters)
+        remember_filter(request, given, value);
+    return true;
+}
+
+bool kt_parse_flags(const kt_command *command, char **words, kt_request *request)
+{
+    request->operands = XCNEWVEC(char *, (size_t)countargv(words) + 1);
+    for (bool flags_ended = false; *words;) {
+        const char *word = *words;
+        if (flags_ended || word[0] != '-' || !word[1]) {
+            request->operands[request->operand_count++] = *words++;
+            flags_ended |= (command->flag_groups & KT_FLAGS_RUN) != 0; /* the rest is the job's */
+        } else if (strcmp(word, "--") == 0) {
+            flags_ended = true;
+            words++;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            return request->help = true;
+        } else if (!take_flag(command, &words, request)) {
+            return false;
+        }
+    }
+    const kt_filter *filter = &request->filter;
+    if (filter->has_to && filter->to_ns <= filter->from_ns) {
+        kt_error("--to must be later than --from");
+        return false;
+    }
+    return true;
+}
+
+void kt_print_flags(const kt_command *command)
+{
+    for (const flag *each = flags; each < flags + ARRAY_SIZE(flags); each++) {
+        if (!(each->group & command->flag_groups))
+            continue;
+        int width = each->letter ? printf("  -%c, ", each->letter) : printf("  ");
+        width += printf("--%s %s", each->name, each->placeholder);
+        printf("%*s%s\n", 21 - width, "", each->help);
+    }
+}
+
+void kt_request_free(kt_request *request)
+{
+    kt_filter_free(&request->filter);
+    free(request->filter_words);
+    free(request->operands);
+}

@@ -1,0 +1,85 @@
+#include "inputs.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <sys/stat.h>
+
+#include "analyze/memory.h"
+#include "messages.h"
+
+struct kt_file_identity {
+    uint64_t device_and_inode[2];
+    UT_hash_handle hh;
+};
+
+const char *kt_default_folder(void)
+{
+    const char *folder = getenv("KERNTAPE_DIR");
+    return folder && *folder ? folder : "kerntape-out";
+}
+
+static void add_file(kt_inputs *inputs, const char *path, const struct stat *status)
+{
+    uint64_t key[2] = {status->st_dev, status->st_ino};
+    struct kt_file_identity *identity;
+    HASH_FIND(hh, inputs->seen, key, sizeof key, identity);
+    if (identity)
+        return;
+    identity = XNEW(struct kt_file_identity);
+    memcpy(identity->device_and_inode, key, sizeof key);
+    HASH_ADD(hh, inputs->seen, device_and_inode, sizeof key, identity);
+    KT_RESERVE(inputs->paths, inputs->capacity, inputs->count + 1);
+    inputs->paths[inputs->count++] = xstrdup(path);
+    inputs->bytes += (uint64_t)status->st_size;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void add_folder(kt_inputs *inputs, const char *folder)
+{
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+    if (!walk) {
+        kt_error("%s: %s", folder, strerror(errno));
+        return;
+    }
+    bool empty = true;
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        int kind = entry->fts_info;
+        bool tape = fnmatch("*" KT_TAPE_ENDING, entry->fts_name, 0) == 0;
+        if (tape && kind == FTS_F)
+            add_file(inputs, entry->fts_path, entry->fts_statp);
+        else if (kind == FTS_DNR || kind == FTS_ERR || (tape && kind == FTS_NS))
+            kt_error("%s: %s", entry->fts_path, strerror(entry->fts_errno));
+        else if (tape && kind == FTS_SLNONE)
+            kt_error("%s: the link leads nowhere", entry->fts_path);
+        else
+            continue;
+        empty = false;
+    }
+    fts_close(walk);
+    if (empty)
+        kt_error("%s: this folder holds no tapes (*" KT_TAPE_ENDING ")", folder);
+}
+
+void kt_inputs_add(kt_inputs *inputs, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        kt_error("%s: %s", path, strerror(errno));
+    else if (S_ISDIR(status.st_mode))
+        add_folder(inputs, path);
+    else
+        add_file(inputs, path, &status);
+}
+
+void kt_inputs_free(kt_inputs *inputs)
+{
+    KT_HASH_FREE(inputs->seen, free);
+    for (size_t i = 0; i < inputs->count; i++)
+        free(inputs->paths[i]);
+    free(inputs->paths);
+}

@@ -1,0 +1,155 @@
+#include "reading.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "analyze/memory.h"
+#include "messages.h"
+#include "output/units.h"
+
+enum { WARNINGS_BEFORE_FOLDING = 3, FIRST_PROGRESS_MS = 500, PROGRESS_PERIOD_MS = 100 };
+
+typedef enum { DAMAGED, LOSSY, NOT_CLOSED, FRAMELESS, TROUBLE_COUNT } trouble;
+
+/* What a folded warning counts. */
+static const char *const trouble_words[TROUBLE_COUNT] = {
+    [DAMAGED] = "damaged parts",
+    [LOSSY] = "tapes with lost launches",
+    [NOT_CLOSED] = "tapes that are not closed",
+    [FRAMELESS] = "tapes with no intact frame",
+};
+
+typedef struct watch {
+    const kt_inputs *inputs;
+    bool shows_progress;
+    int64_t next_progress_ms;
+    uint64_t bytes_done;
+    int64_t troubles[TROUBLE_COUNT];
+    char *loss_reason; /* the current tape's first */
+    bool other_loss_reasons;
+    const char *frameless[WARNINGS_BEFORE_FOLDING];
+} watch;
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void show_progress(void *state, const kt_source *source)
+{
+    watch *own = state;
+    if (!own->shows_progress || now_ms() < own->next_progress_ms)
+        return;
+    own->next_progress_ms = now_ms() + PROGRESS_PERIOD_MS;
+    int64_t done = (int64_t)(own->bytes_done + source->tape->bytes_read);
+    int64_t all = (int64_t)own->inputs->bytes;
+    if (done <= all)
+        kt_progress("Reading: %s of %s", kt_bytes(done, false).text, kt_bytes(all, false).text);
+    else
+        kt_progress("Reading: %s", kt_bytes(done, false).text);
+}
+
+/* Counts it, and says whether it gets a line of its own. */
+static bool is_among_first(watch *own, trouble kind)
+{
+    return own->troubles[kind]++ < WARNINGS_BEFORE_FOLDING;
+}
+
+static void note_gap(void *state, const kt_source *source, const kerntape_record *gap)
+{
+    watch *own = state;
+    if (gap->kind == KERNTAPE_LOSS) {
+        if (!own->loss_reason)
+            own->loss_reason = xstrdup(gap->text);
+        own->other_loss_reasons |= strcmp(own->loss_reason, gap->text) != 0;
+    } else if (is_among_first(own, DAMAGED)) {
+        kt_warn("%s: %s", source->path, gap->text);
+    }
+}
+
+static void end_input(void *state, const kt_source *source, const char *error)
+{
+    watch *own = state;
+    const kerntape_tape *tape = source->tape;
+    if (source->totals.lost && is_among_first(own, LOSSY))
+        kt_warn("%s: the recorder lost %s: %s%s", source->path,
+                kt_count_of(source->totals.lost, "launch", "launches").text, own->loss_reason,
+                own->other_loss_reasons ? ", and other reasons" : "");
+    free(own->loss_reason);
+    own->loss_reason = NULL;
+    own->other_loss_reasons = false;
+
+    if (error) {
+        kt_error("%s", error);
+        return;
+    }
+    own->bytes_done += tape->bytes;
+    if (!tape->frames) {
+        if (is_among_first(own, FRAMELESS))
+            own->frameless[own->troubles[FRAMELESS] - 1] = source->path;
+    } else if (!tape->closed && is_among_first(own, NOT_CLOSED)) {
+        kt_warn("%s: not closed (its process is still running, or was killed): anything after %s "
+                "is missing",
+                source->path, kt_date(tape->end_ns > 0 ? tape->end_ns : 0).text);
+    }
+}
+
+/* A process that has only just started, or died at once, must not fail the reading of its peers.
+ * So a tape without a frame is an error only if there is nothing else. */
+static void conclude(const watch *own, bool read_any)
+{
+    for (int64_t i = 0; i < own->troubles[FRAMELESS] && i < WARNINGS_BEFORE_FOLDING; i++)
+        (read_any ? kt_warn : kt_error)("%s: no intact frame: it is empty, cut short or damaged",
+                                        own->frameless[i]);
+    for (trouble kind = 0; kind < TROUBLE_COUNT; kind++)
+        if (own->troubles[kind] > WARNINGS_BEFORE_FOLDING)
+            kt_warn("%s: %s in all; kerntape info gives each tape's state", trouble_words[kind],
+                    kt_count(own->troubles[kind]).text);
+}
+
+void kt_reading_open(kt_reading *reading, const kt_request *request)
+{
+    *reading = (kt_reading){0};
+    for (size_t i = 0; i < request->operand_count; i++)
+        kt_inputs_add(&reading->inputs, request->operands[i]);
+    if (!request->operand_count)
+        kt_inputs_add(&reading->inputs, kt_default_folder());
+    kt_scan_init(&reading->scan, reading->inputs.paths, reading->inputs.count, &request->filter);
+}
+
+bool kt_reading_run(kt_reading *reading, kt_analysis analysis)
+{
+    watch own = {
+        .inputs = &reading->inputs,
+        .shows_progress =
+            isatty(STDERR_FILENO) && !(reading->streams_rows && isatty(STDOUT_FILENO)),
+        .next_progress_ms = now_ms() + FIRST_PROGRESS_MS,
+    };
+    kt_scan_run(&reading->scan, &analysis,
+                &(kt_observer){&own, show_progress, note_gap, end_input});
+    kt_progress_clear();
+    free(own.loss_reason);
+    bool read_any = reading->scan.intact_tapes > 0;
+    conclude(&own, read_any);
+    if (read_any && !reading->scan.totals.tapes && reading->scan.filter->ranks.count)
+        kt_warn("no tape has one of these ranks");
+    return read_any;
+}
+
+void kt_reading_stream(kt_reading *reading, kt_analysis analysis, kt_writer *writer)
+{
+    reading->streams_rows = true;
+    if (!kt_reading_run(reading, analysis))
+        return;
+    kt_row summary = {0};
+    kt_scan_describe(&reading->scan, &summary);
+    kt_writer_end(writer, &summary);
+}
+
+void kt_reading_close(kt_reading *reading)
+{
+    kt_scan_free(&reading->scan);
+    kt_inputs_free(&reading->inputs);
+}

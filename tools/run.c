@@ -1,0 +1,223 @@
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "analyze/memory.h"
+#include "job.h"
+#include "messages.h"
+#include "output/escape.h"
+#include "reading.h"
+#include "summary.h"
+
+#define LIBRARY_NAME "libkerntape.so"
+
+enum { SUMMARY_ROWS = 5, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+typedef struct run {
+    char **command;
+    const char *given_folder;
+    char *folder; /* absolute, since the job may change its directory */
+    char id[9];
+    int failure_pipe[2]; /* gets a byte if the job could not be started */
+} run;
+
+/* Returns the folder of the library, to free, or NULL after reporting why not. */
+static char *find_library_folder(void)
+{
+    char *prefix = realpath("/proc/self/exe", NULL);
+    if (!prefix) {
+        kt_error("cannot find " LIBRARY_NAME ": /proc/self/exe: %s", strerror(errno));
+        return NULL;
+    }
+    for (int level = 0; level < 2 && strchr(prefix, '/'); level++)
+        *strrchr(prefix, '/') = '\0';
+    char *folder = reconcat(prefix, prefix, "/lib", NULL);
+    char *library = concat(folder, "/" LIBRARY_NAME, NULL);
+    if (access(library, R_OK)) {
+        kt_error("cannot use the recorder %s: %s", library, strerror(errno));
+        free(folder);
+        folder = NULL;
+    }
+    free(library);
+    return folder;
+}
+
+static void append_to_variable(const char *name, const char *entry)
+{
+    const char *before = getenv(name);
+    char *value = before && *before ? concat(before, ":", entry, NULL) : xstrdup(entry);
+    setenv(name, value, true);
+    free(value);
+}
+
+/* A second copy, even from another path, would record every launch twice. */
+static bool is_preloaded(const char *entry)
+{
+    const char *variable = getenv("LD_PRELOAD");
+    char *list = xstrdup(variable ? variable : ""), *rest = list;
+    bool found = false;
+    for (const char *each; !found && (each = strsep(&rest, ": "));)
+        found = strcmp(each, entry) == 0 || (*each == '/' && access(each, R_OK) == 0 &&
+                                             strcmp(lbasename(each), LIBRARY_NAME) == 0);
+    free(list);
+    return found;
+}
+
+static bool set_preload(void)
+{
+    char *folder = find_library_folder();
+    if (!folder)
+        return false;
+    /* LD_PRELOAD is split at spaces and colons, and LD_LIBRARY_PATH at colons and semicolons. */
+    bool by_search = strchr(folder, ' '), usable = !strpbrk(folder, by_search ? ":;" : ":");
+    char *entry = by_search ? xstrdup(LIBRARY_NAME) : concat(folder, "/" LIBRARY_NAME, NULL);
+    if (!usable) {
+        kt_error(
+            "the loader cannot preload from %s, since it splits paths at \"%c\"; move kerntape",
+            folder, strchr(folder, ':') ? ':' : ';');
+    } else {
+        if (by_search)
+            append_to_variable("LD_LIBRARY_PATH", folder);
+        if (!is_preloaded(entry))
+            append_to_variable("LD_PRELOAD", entry);
+    }
+    free(entry);
+    free(folder);
+    return usable;
+}
+
+static bool prepare(run *own, const kt_request *request)
+{
+    own->command = request->operands;
+    own->given_folder = request->folder ? request->folder : kt_default_folder();
+    bool absolute = *own->given_folder == '/';
+    const char *here = absolute ? "" : getpwd();
+    if (!here) {
+        kt_error("cannot tell the current folder: %s", strerror(errno));
+        return false;
+    }
+    if (!set_preload())
+        return false;
+    own->folder = concat(here, absolute ? "" : "/", own->given_folder, NULL);
+
+    uint32_t id;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
+        id = (uint32_t)time(NULL) * 65599 + (uint32_t)getpid();
+    snprintf(own->id, sizeof own->id, "%08x", id);
+    setenv("KERNTAPE_DIR", own->folder, true);
+    setenv("KERNTAPE_RUN_ID", own->id, true);
+    if (request->timing)
+        setenv("KERNTAPE_TIMING", request->timing, true);
+    return true;
+}
+
+static void start_job(void *argument)
+{
+    run *own = argument;
+    execvp(own->command[0], own->command);
+    int cause = errno;
+    kt_error("cannot run %s: %s", own->command[0], strerror(cause));
+    (void)!write(own->failure_pipe[1], "", 1);
+    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+/* Makes this run's tapes the operands of `request`. Returns whether the folder has others too. */
+static bool find_tapes(const run *own, kt_request *request)
+{
+    char *pattern = concat("*-", own->id, "[-.]*", NULL);
+    struct dirent **entries = NULL;
+    int count = scandir(own->given_folder, &entries, NULL, versionsort);
+    request->operands = XCNEWVEC(char *, (size_t)(count + 2));
+    bool others = false;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        bool tape = fnmatch("*" KT_TAPE_ENDING, name, 0) == 0;
+        if (tape && fnmatch(pattern, name, 0) == 0)
+            request->operands[request->operand_count++] =
+                concat(own->given_folder, "/", name, NULL);
+        else
+            others |= tape || (entries[i]->d_type == DT_DIR && *name != '.');
+        free(entries[i]);
+    }
+    free(entries);
+    free(pattern);
+    return others;
+}
+
+static void print_summary(const run *own, const kt_scan *scan, kt_stats *stats, bool other_tapes)
+{
+    kt_screen screen = kt_screen_of(stderr);
+    kt_table table = kt_stats_finish(stats);
+    fputs("kerntape: ", stderr);
+    kt_print_summary(&screen, scan, stats, &table,
+                     table.row_count < SUMMARY_ROWS ? table.row_count : SUMMARY_ROWS);
+    char *folder = kt_shell_quote(own->given_folder);
+    char *next = other_tapes ? xasprintf("stats %s/*-%s*" KT_TAPE_ENDING, folder, own->id)
+                             : xasprintf("stats %s", folder);
+    kt_print_next(&screen, next);
+    free(next);
+    free(folder);
+}
+
+/* This runs in a child too, so that neither a failure nor a Ctrl-C can change the job's status. */
+static void summarise(void *argument)
+{
+    const run *own = argument;
+    kt_request request = {0};
+    bool other_tapes = find_tapes(own, &request), launched = false;
+    if (request.operand_count) {
+        kt_reading reading;
+        kt_reading_open(&reading, &request);
+        kt_stats *stats = kt_stats_new(&request.stats);
+        kt_reading_run(&reading, kt_stats_analysis(stats));
+        launched = reading.scan.totals.launches || reading.scan.totals.failed;
+        if (launched)
+            print_summary(own, &reading.scan, stats, other_tapes);
+        kt_stats_free(stats);
+        kt_reading_close(&reading);
+    }
+    if (!launched)
+        kt_say("no CUDA launch was recorded");
+    freeargv(request.operands);
+    exit(EXIT_SUCCESS);
+}
+
+static void perform(const kt_request *request)
+{
+    run own = {0};
+    if (!request->operand_count) {
+        kt_error("run needs a command, as in: kerntape run -- python train.py");
+        return;
+    }
+    if (!prepare(&own, request))
+        return;
+    int status =
+        pipe2(own.failure_pipe, O_CLOEXEC | O_NONBLOCK) ? -1 : kt_supervise(start_job, &own);
+    if (status < 0) {
+        kt_error("cannot run %s: %s", own.command[0], strerror(errno));
+        kt_end_like(W_EXITCODE(EXIT_CANNOT_RUN, 0));
+    }
+    char failed;
+    if (read(own.failure_pipe[0], &failed, 1) != 1)
+        kt_supervise(summarise, &own);
+    kt_end_like(status);
+}
+
+const kt_command kt_command_run = {
+    .name = "run",
+    .purpose = "record a job, and summarise it",
+    .examples = "  kerntape run -- python train.py\n"
+                "  kerntape run -o tapes -- torchrun --nproc-per-node 8 train.py\n",
+    .operands = "-- COMMAND [ARGUMENT]...",
+    .details =
+        "Runs COMMAND with the recorder preloaded into it and its children, and prints a "
+        "summary on stderr.\nThe job gets the signals that are sent to kerntape, and kerntape "
+        "ends with the job's status.\n",
+    .flag_groups = KT_FLAGS_RUN,
+    .perform = perform,
+};

@@ -1,0 +1,104 @@
+#include "summary.h"
+
+#include "output/escape.h"
+#include "output/units.h"
+
+static void print_headline(const kt_screen *screen, const kt_scan *scan, const kt_stats *stats)
+{
+    FILE *file = screen->file;
+    int64_t kernels = kt_stats_kernels(stats), graphs = kt_stats_graphs(stats);
+    fprintf(file, "%s%s", screen->bold,
+            kt_count_of(scan->totals.launches, "launch", "launches").text);
+    if (kernels)
+        fprintf(file, " of %s", kt_count_of(kernels, "kernel", "kernels").text);
+    if (graphs)
+        fprintf(file, " %s %s", kernels ? "and" : "of",
+                kt_count_of(graphs, "graph", "graphs").text);
+    if (scan->totals.tapes > 1)
+        fprintf(file, " in %s tapes", kt_count(scan->totals.tapes).text);
+    if (scan->gpu_names) {
+        fputs(", on ", file);
+        kt_print_escaped(file, scan->gpu_names);
+    }
+    fprintf(file, ".%s\n", screen->plain);
+}
+
+static void print_gpu_time(FILE *file, const kt_totals *totals)
+{
+    if (!totals->timed) {
+        fputs("  kernel time  unknown: no launch was timed\n", file);
+        return;
+    }
+    const kt_busy_time *gpu = &totals->gpu;
+    fprintf(file, "  kernel time  %s%s, summed over all streams\n",
+            kt_totals_sum_is_partial(totals) ? "at least " : "",
+            kt_duration(totals->kernel_sum_ns, false).text);
+    fprintf(file, "  GPU busy     %s%s", kt_totals_busy_is_partial(totals) ? "at least " : "",
+            kt_duration(gpu->busy_ns, false).text);
+    if (gpu->span_ns)
+        fprintf(file, ", %s of the %s from first kernel to last",
+                kt_percent((double)gpu->busy_ns / (double)gpu->span_ns).text,
+                kt_duration(gpu->span_ns, false).text);
+    fputs(gpu->devices > 1 ? ", over all tapes and GPUs\n" : "\n", file);
+}
+
+static void print_untimed(FILE *file, const kt_totals *totals)
+{
+    int64_t untimed = totals->launches - totals->timed;
+    if (!untimed)
+        return;
+    fprintf(file, "  untimed      %s", kt_count_of(untimed, "launch", "launches").text);
+    const char *separator = ":";
+    for (size_t reason = 0; reason < KT_REASON_COUNT; reason++) {
+        if (!totals->untimed[reason])
+            continue;
+        fprintf(file, "%s %s", separator, kt_reason_words(reason));
+        if (totals->untimed[reason] < untimed)
+            fprintf(file, " (%s)", kt_count(totals->untimed[reason]).text);
+        separator = ",";
+    }
+    putc('\n', file);
+}
+
+static void print_missing(FILE *file, const kt_totals *totals)
+{
+    if (totals->failed)
+        fprintf(file, "  failed       %s returned an error\n",
+                kt_count_of(totals->failed, "more launch", "more launches").text);
+    if (totals->lost)
+        fprintf(file, "  lost         %s ran without a record\n",
+                kt_count_of(totals->lost, "more launch", "more launches").text);
+    if (totals->damaged_parts)
+        fprintf(file, "  damage       %s could not be read\n",
+                kt_count_of(totals->damaged_parts, "part of a tape", "parts of tapes").text);
+}
+
+void kt_print_summary(const kt_screen *screen, const kt_scan *scan, const kt_stats *stats,
+                      const kt_table *table, size_t row_count)
+{
+    FILE *file = screen->file;
+    print_headline(screen, scan, stats);
+    if (scan->totals.launches)
+        print_gpu_time(file, &scan->totals);
+    print_untimed(file, &scan->totals);
+    print_missing(file, &scan->totals);
+    if (!row_count)
+        return;
+    putc('\n', file);
+    kt_text_table(screen, table, row_count);
+    if (row_count == table->row_count)
+        return;
+    double share = kt_stats_share_from(stats, row_count);
+    fprintf(file, "%s… and %s", screen->dim,
+            kt_count_of((int64_t)(table->row_count - row_count), "more row", "more rows").text);
+    if (share >= 0)
+        fprintf(file, ", with %s of the kernel time", kt_percent(share).text);
+    fprintf(file, " (stats --top all)%s\n", screen->plain);
+}
+
+void kt_print_next(const kt_screen *screen, const char *arguments)
+{
+    fprintf(screen->file, "Next: %skerntape ", screen->bold);
+    kt_print_escaped(screen->file, arguments);
+    fprintf(screen->file, "%s\n", screen->plain);
+}
