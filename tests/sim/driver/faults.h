@@ -1,0 +1,13 @@
+/* Scripted faults: calls that are told to fail or to block. Used without the driver's lock. */
+#ifndef SIM_FAULTS_H
+#define SIM_FAULTS_H
+
+#include "entries.h"
+
+/* Once, before any call. `script` may be NULL. */
+void sim_faults_parse(const char *script);
+
+/* Counts a call, blocks it if it is due to block, and returns the code it is due to fail with. */
+CUresult sim_faults_apply(const struct sim_entry *entry);
+
+#endif

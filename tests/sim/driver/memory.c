@@ -1,0 +1,183 @@
+#include "memory.h"
+
+#include "context.h"
+#include "device.h"
+#include "timeline.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#define ALIGNMENT 256
+
+struct region {
+    struct sim_object object;
+    struct sim_context *context;
+    enum sim_memory_kind kind;
+    CUdeviceptr start;
+    size_t size;
+};
+
+static struct sim_pool regions = {.noun = "allocation", .object_size = sizeof(struct region)};
+static void *regions_by_address;
+
+/* Ranges that overlap compare equal. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct region *a = left, *b = right;
+    if (a->start + a->size <= b->start)
+        return -1;
+    return b->start + b->size <= a->start;
+}
+
+static struct region *overlapping(CUdeviceptr start, size_t size)
+{
+    struct region **found =
+        tfind(&(struct region){.start = start, .size = size}, &regions_by_address, compare_ranges);
+    return found ? *found : NULL;
+}
+
+enum sim_memory_kind sim_memory_kind(CUdeviceptr start, size_t size)
+{
+    struct region *region = overlapping(start, size);
+    if (!region)
+        return SIM_PAGEABLE;
+    return start >= region->start && start + size <= region->start + region->size ? region->kind
+                                                                                  : SIM_OVERRUN;
+}
+
+static void add_region(struct sim_context *context, enum sim_memory_kind kind, void *start,
+                       size_t size)
+{
+    struct region *region = sim_pool_take(&regions);
+    region->context = context->root;
+    region->kind = kind;
+    region->start = (CUdeviceptr)start;
+    region->size = size;
+    sim_need(tsearch(region, &regions_by_address, compare_ranges));
+}
+
+static void remove_region(struct region *region)
+{
+    tdelete(region, &regions_by_address, compare_ranges);
+    if (region->kind != SIM_REGISTERED)
+        free((void *)region->start);
+    sim_pool_give(region);
+}
+
+void sim_memory_forget(const struct sim_context *context)
+{
+    struct region *region;
+    for (size_t cursor = 0; (region = sim_pool_next(&regions, &cursor));)
+        if (region->context == context)
+            remove_region(region);
+}
+
+static size_t free_bytes(CUdevice device)
+{
+    size_t bytes = SIM_MEMORY_BYTES;
+    struct region *region;
+    for (size_t cursor = 0; (region = sim_pool_next(&regions, &cursor));)
+        if (region->kind == SIM_DEVICE && region->context->device == device)
+            bytes -= region->size;
+    return bytes;
+}
+
+static CUresult allocate(void **start, size_t size, enum sim_memory_kind kind)
+{
+    struct sim_context *context;
+    if (!start || size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(sim_context_current(&context));
+    if ((kind == SIM_DEVICE && size > free_bytes(context->device)) ||
+        posix_memalign(start, ALIGNMENT, size) != 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    add_region(context, kind, *start, size);
+    return CUDA_SUCCESS;
+}
+
+/* Waits for the context first, as the real driver does: queued work may still use the memory. */
+static CUresult release(CUdeviceptr start, enum sim_memory_kind kind, CUresult if_unknown)
+{
+    struct region *region = overlapping(start, 1);
+    if (region) {
+        sim_drain(region->context);
+        region = overlapping(start, 1);
+    }
+    if (!region || region->start != start || region->kind != kind)
+        return if_unknown;
+    TRY(sim_context_check(region->context));
+    remove_region(region);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_memory_info(size_t *available, size_t *total)
+{
+    struct sim_context *context;
+    TRY(sim_context_current(&context));
+    if (available)
+        *available = free_bytes(context->device);
+    if (total)
+        *total = SIM_MEMORY_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_memory_allocate(CUdeviceptr *pointer, size_t size)
+{
+    void *start;
+    if (!pointer)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(allocate(&start, size, SIM_DEVICE));
+    *pointer = (CUdeviceptr)start;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_memory_free(CUdeviceptr pointer)
+{
+    return pointer ? release(pointer, SIM_DEVICE, CUDA_ERROR_INVALID_VALUE) : CUDA_SUCCESS;
+}
+
+CUresult sim_host_allocate(void **pointer, size_t size)
+{
+    return allocate(pointer, size, SIM_PINNED);
+}
+
+CUresult sim_host_allocate_with_flags(void **pointer, size_t size, unsigned flags)
+{
+    (void)flags; /* with unified addressing, all pinned memory is mapped and portable */
+    return sim_host_allocate(pointer, size);
+}
+
+CUresult sim_host_free(void *pointer)
+{
+    return pointer ? release((CUdeviceptr)pointer, SIM_PINNED, CUDA_ERROR_INVALID_VALUE)
+                   : CUDA_SUCCESS;
+}
+
+CUresult sim_host_register(void *pointer, size_t size, unsigned flags)
+{
+    (void)flags;
+    struct sim_context *context;
+    if (!pointer || size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(sim_context_current(&context));
+    if (overlapping((CUdeviceptr)pointer, size))
+        return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    add_region(context, SIM_REGISTERED, pointer, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_host_unregister(void *pointer)
+{
+    return release((CUdeviceptr)pointer, SIM_REGISTERED, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+}
+
+CUresult sim_host_device_pointer(CUdeviceptr *device_pointer, void *pointer, unsigned flags)
+{
+    struct sim_context *context;
+    TRY(sim_context_current(&context));
+    enum sim_memory_kind kind = sim_memory_kind((CUdeviceptr)pointer, 1);
+    if (!device_pointer || flags || (kind != SIM_PINNED && kind != SIM_REGISTERED))
+        return CUDA_ERROR_INVALID_VALUE;
+    *device_pointer = (CUdeviceptr)pointer;
+    return CUDA_SUCCESS;
+}
