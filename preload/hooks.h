@@ -1,0 +1,110 @@
+/* The one table of everything that we interpose in CUDA. Each line gives a function's wrappers
+ * and its place at all three doors: linked symbols, dlsym and cuGetProcAddress.
+ *
+ * HOOK(library, symbol, name, since, until, stream, SIGNATURE, handler)
+ *   name, since, until  how cuGetProcAddress is asked for it: since <= version < until
+ *   stream              what stream 0 means: LEGACY or PER_THREAD; ANY if it has no such twin
+ *   SIGNATURE           KT_SIGNATURE_PARAMETERS and KT_SIGNATURE_ARGUMENTS below
+ *   handler             takes the hook, the real function and the arguments; see handlers.h
+ */
+#ifndef KT_PRELOAD_HOOKS_H
+#define KT_PRELOAD_HOOKS_H
+
+#include <cuda.h>
+#include <driver_types.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <vector_types.h>
+
+/* cuda.h renames these to their newest versions, and we need each version under its own name. */
+#undef cuCtxDestroy
+#undef cuDevicePrimaryCtxRelease
+#undef cuDevicePrimaryCtxReset
+#undef cuGetProcAddress
+#undef cuStreamDestroy
+
+/* Past the newest headers that were checked, a name may stand for a signature that we lack. */
+#define KT_NEWEST 13001
+
+#define KT_TWINS(HOOK, library, name, since, SIGNATURE, handler)            \
+    HOOK(library, name, name, since, KT_NEWEST, LEGACY, SIGNATURE, handler) \
+    HOOK(library, name##_ptsz, name, since, KT_NEWEST, PER_THREAD, SIGNATURE, handler)
+#define KT_SINGLE(HOOK, name, since, SIGNATURE, handler) \
+    HOOK(DRIVER, name, name, since, KT_NEWEST, ANY, SIGNATURE, handler)
+#define KT_REVISED(HOOK, name, since, v2_since, SIGNATURE, handler)    \
+    HOOK(DRIVER, name, name, since, v2_since, ANY, SIGNATURE, handler) \
+    HOOK(DRIVER, name##_v2, name, v2_since, KT_NEWEST, ANY, SIGNATURE, handler)
+
+/* clang-format off */
+#define KT_HOOKS(HOOK) \
+    KT_TWINS(HOOK, RUNTIME, cudaLaunchKernel, 0, RUNTIME_LAUNCH, runtime_launch) \
+    KT_TWINS(HOOK, RUNTIME, __cudaLaunchKernel, 0, RUNTIME_LAUNCH, runtime_launch) \
+    KT_TWINS(HOOK, RUNTIME, cudaLaunchCooperativeKernel, 0, RUNTIME_LAUNCH, runtime_launch) \
+    KT_TWINS(HOOK, RUNTIME, cudaLaunchKernelExC, 0, RUNTIME_LAUNCH_EX, runtime_launch_ex) \
+    KT_TWINS(HOOK, RUNTIME, cudaGraphLaunch, 0, GRAPH_LAUNCH, runtime_graph_launch) \
+    KT_TWINS(HOOK, DRIVER, cuLaunchKernel, 4000, LAUNCH, launch) \
+    KT_TWINS(HOOK, DRIVER, cuLaunchKernelEx, 11060, LAUNCH_EX, launch_ex) \
+    KT_TWINS(HOOK, DRIVER, cuLaunchCooperativeKernel, 9000, LAUNCH_COOPERATIVE, launch_cooperative) \
+    KT_TWINS(HOOK, DRIVER, cuGraphLaunch, 10000, GRAPH_LAUNCH, graph_launch) \
+    KT_SINGLE(HOOK, cuGraphExecDestroy, 10000, HANDLE, graph_destroy) \
+    KT_SINGLE(HOOK, cuModuleUnload, 2000, HANDLE, code_unload) \
+    KT_SINGLE(HOOK, cuLibraryUnload, 12000, HANDLE, code_unload) \
+    KT_REVISED(HOOK, cuStreamDestroy, 2000, 4000, HANDLE, stream_destroy) \
+    KT_REVISED(HOOK, cuCtxDestroy, 2000, 4000, HANDLE, context_destroy) \
+    KT_SINGLE(HOOK, cuCtxDetach, 2000, HANDLE, context_destroy) \
+    KT_SINGLE(HOOK, cuGreenCtxDestroy, 12040, HANDLE, green_context_destroy) \
+    KT_REVISED(HOOK, cuDevicePrimaryCtxReset, 7000, 11000, DEVICE, device_reset) \
+    KT_REVISED(HOOK, cuDevicePrimaryCtxRelease, 7000, 11000, DEVICE, device_release) \
+    HOOK(DRIVER, cuGetProcAddress, cuGetProcAddress, 11030, 12000, ANY, RESOLVE, resolve) \
+    HOOK(DRIVER, cuGetProcAddress_v2, cuGetProcAddress, 12000, KT_NEWEST, ANY, RESOLVE_V2, resolve_v2)
+
+#define KT_RUNTIME_LAUNCH_PARAMETERS \
+    const void *function, dim3 grid, dim3 block, void **parameters, size_t shared, CUstream stream
+#define KT_RUNTIME_LAUNCH_ARGUMENTS function, grid, block, parameters, shared, stream
+#define KT_RUNTIME_LAUNCH_EX_PARAMETERS const void *config, const void *function, void **parameters
+#define KT_RUNTIME_LAUNCH_EX_ARGUMENTS config, function, parameters
+#define KT_LAUNCH_COOPERATIVE_PARAMETERS \
+    CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
+    unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **parameters
+#define KT_LAUNCH_COOPERATIVE_ARGUMENTS \
+    function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters
+#define KT_LAUNCH_PARAMETERS KT_LAUNCH_COOPERATIVE_PARAMETERS, void **extra
+#define KT_LAUNCH_ARGUMENTS KT_LAUNCH_COOPERATIVE_ARGUMENTS, extra
+#define KT_LAUNCH_EX_PARAMETERS \
+    const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra
+#define KT_LAUNCH_EX_ARGUMENTS config, function, parameters, extra
+#define KT_GRAPH_LAUNCH_PARAMETERS CUgraphExec graph, CUstream stream
+#define KT_GRAPH_LAUNCH_ARGUMENTS graph, stream
+#define KT_HANDLE_PARAMETERS void *handle
+#define KT_HANDLE_ARGUMENTS handle
+#define KT_DEVICE_PARAMETERS CUdevice device
+#define KT_DEVICE_ARGUMENTS device
+#define KT_RESOLVE_PARAMETERS const char *name, void **function, int version, cuuint64_t flags
+#define KT_RESOLVE_ARGUMENTS name, function, version, flags
+#define KT_RESOLVE_V2_PARAMETERS KT_RESOLVE_PARAMETERS, CUdriverProcAddressQueryResult *status
+#define KT_RESOLVE_V2_ARGUMENTS KT_RESOLVE_ARGUMENTS, status
+/* clang-format on */
+
+typedef enum { KT_DRIVER, KT_RUNTIME } kt_library;
+typedef enum { KT_ANY, KT_LEGACY, KT_PER_THREAD } kt_stream_meaning;
+
+/* The doors may lead to different functions, as when another interposer stands at one of them. So
+ * each has a wrapper of its own, which calls what the job would have got there. */
+typedef enum { KT_LINKED, KT_DLSYM, KT_PROC_ADDRESS, KT_DOORS } kt_door;
+
+typedef struct {
+    const char *symbol;
+    const char *name;
+    kt_library library;
+    kt_stream_meaning stream;
+    int since, until;
+    void *wrappers[KT_DOORS];
+    _Atomic(void *) real[KT_DOORS];
+} kt_hook;
+
+#define KT_HOOK_ID(library, symbol, ...) KT_HOOK_##symbol,
+enum { KT_HOOKS(KT_HOOK_ID) KT_HOOK_COUNT };
+
+extern kt_hook kt_hooks[KT_HOOK_COUNT];
+
+#endif

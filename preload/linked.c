@@ -1,0 +1,142 @@
+#include "linked.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "record/loader.h"
+
+void *kt_linked_find_driver(kt_hook *hook)
+{
+    int job_errno = errno;
+    /* RTLD_NEXT cannot see a driver that came in with a library opened RTLD_LOCAL. */
+    void *real = kt_loader_next_dlsym()(RTLD_NEXT, hook->symbol);
+    if (!real)
+        real = kt_loader_driver_symbol(hook->symbol);
+    hook->real[KT_LINKED] = real;
+    errno = job_errno;
+    return real;
+}
+
+static struct link_map *owner_of(const void *address)
+{
+    Dl_info info;
+    void *map;
+    return address && dladdr1(address, &info, &map, RTLD_DL_LINKMAP) ? map : NULL;
+}
+
+void *kt_linked_open_owner(const void *address)
+{
+    const struct link_map *owner = owner_of(address);
+    return owner && owner->l_name[0] ? dlopen(owner->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+/* The code of one library, and the function that its calls of one symbol go to. */
+typedef struct {
+    uintptr_t start, bytes;
+    const kt_hook *hook;
+    const char *version;
+    void *real;
+    atomic_bool ready;
+} binding;
+
+enum { MOST_BINDINGS = 512 };
+static binding bindings[MOST_BINDINGS];
+static atomic_uint binding_count;
+
+typedef struct {
+    uintptr_t caller;
+    uintptr_t start, bytes; /* of the caller's segment */
+    char runtime[PATH_MAX]; /* some loaded runtime of the right version */
+    const char *version;
+} survey;
+
+static int look_at(struct dl_phdr_info *library, size_t size, void *argument)
+{
+    (void)size;
+    survey *found = argument;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && found->caller - start < segment->p_memsz) {
+            found->start = start;
+            found->bytes = segment->p_memsz;
+        }
+    }
+    /* Wheels rename their copy to libcudart-HASH.so.12. */
+    const char *name = strstr(library->dlpi_name, "libcudart");
+    if (!found->runtime[0] && name && strstr(name, strchr(found->version, '.')))
+        snprintf(found->runtime, sizeof found->runtime, "%s", library->dlpi_name);
+    return 0;
+}
+
+static void *look_in(void *library, const kt_hook *hook, const char *version)
+{
+    if (!library)
+        return NULL;
+    void *real = dlvsym(library, hook->symbol, version);
+    dlclose(library);
+    return owner_of(real) == owner_of(bindings) ? NULL : real;
+}
+
+static bool loaded_before(const struct link_map *first, const struct link_map *second)
+{
+    for (; second; second = second->l_prev)
+        if (second == first)
+            return true;
+    return false;
+}
+
+static void *find_runtime(const kt_hook *hook, const void *caller, const survey *found)
+{
+    /* As the loader does: the global scope as it was when the caller came, then its own needs. An
+     * interposer after us may export the symbol with no version. */
+    void *global = dlvsym(RTLD_NEXT, hook->symbol, found->version);
+    void *plain = kt_loader_next_dlsym()(RTLD_NEXT, hook->symbol);
+    if (owner_of(plain) && !strstr(owner_of(plain)->l_name, "libcudart") &&
+        owner_of(plain) != owner_of(caller))
+        global = plain;
+    void *local = look_in(kt_linked_open_owner(caller), hook, found->version);
+    if (global && (!local || loaded_before(owner_of(global), owner_of(caller))))
+        return global;
+    if (local || !found->runtime[0])
+        return local;
+    /* A tail call shows us the caller's caller, which may have no runtime at all. */
+    return look_in(dlopen(found->runtime, RTLD_LAZY | RTLD_NOLOAD), hook, found->version);
+}
+
+__attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const char *version,
+                                                  const void *caller)
+{
+    int job_errno = errno;
+    survey found = {(uintptr_t)caller, (uintptr_t)caller, 1, "", version};
+    dl_iterate_phdr(look_at, &found);
+    void *real = find_runtime(hook, caller, &found);
+    unsigned slot = real && binding_count < MOST_BINDINGS ? binding_count++ : MOST_BINDINGS;
+    if (slot < MOST_BINDINGS) {
+        kt_linked_open_owner(real); /* never closed, so that the pointer stays good */
+        bindings[slot].start = found.start;
+        bindings[slot].bytes = found.bytes;
+        bindings[slot].hook = hook;
+        bindings[slot].version = version;
+        bindings[slot].real = real;
+        bindings[slot].ready = true;
+    }
+    dlerror();
+    errno = job_errno;
+    return real;
+}
+
+void *kt_linked_runtime(const kt_hook *hook, const char *version, const void *caller)
+{
+    unsigned count = atomic_load_explicit(&binding_count, memory_order_relaxed);
+    for (const binding *each = bindings;
+         each != bindings + count && each != bindings + MOST_BINDINGS; each++)
+        /* Acquire: a binding is filled before it is ready. */
+        if (atomic_load_explicit(&each->ready, memory_order_acquire) && each->hook == hook &&
+            (uintptr_t)caller - each->start < each->bytes && each->version == version)
+            return each->real;
+    return bind(hook, version, caller);
+}

@@ -1,0 +1,22 @@
+/* The first door: finds the function that a linked caller would have been bound to without us. */
+#ifndef KT_PRELOAD_LINKED_H
+#define KT_PRELOAD_LINKED_H
+
+#include "hooks.h"
+
+void *kt_linked_find_driver(kt_hook *hook);
+
+static inline void *kt_linked_driver(kt_hook *hook)
+{
+    void *real = atomic_load_explicit(&hook->real[KT_LINKED], memory_order_relaxed); /* only code */
+    return real ? real : kt_linked_find_driver(hook);
+}
+
+/* A process may hold several runtimes, even of one version, and a kernel is known only to the one
+ * that its library registered it with. So the answer depends on the caller. */
+void *kt_linked_runtime(const kt_hook *hook, const char *version, const void *caller);
+
+/* A handle for the library that holds this address, or NULL. Close it with dlclose. */
+void *kt_linked_open_owner(const void *address);
+
+#endif

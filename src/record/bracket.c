@@ -1,0 +1,70 @@
+#include "record/bracket.h"
+
+#include "record/clock.h"
+
+/* A float of this many milliseconds still resolves the GPU's 32 ns tick. */
+#define ANCHOR_REACH_NS (250 * KT_MILLISECOND)
+
+static bool create_events(kt_bracket *bracket)
+{
+    kt_visit visit;
+    if (!kt_driver_enter(bracket->context->handle, &visit))
+        return false;
+    CUevent *events[] = {&bracket->start, &bracket->end};
+    for (size_t i = 0; i < 2; i++)
+        if (!*events[i] && kt_cuda.event_create(events[i], CU_EVENT_DEFAULT) != CUDA_SUCCESS)
+            *events[i] = NULL;
+    kt_driver_leave(&visit);
+    return bracket->start && bracket->end;
+}
+
+bool kt_bracket_open(kt_bracket *bracket, CUstream stream)
+{
+    if ((!bracket->start || !bracket->end) && !create_events(bracket))
+        return false;
+    bracket->timing = KERNTAPE_UNFINISHED;
+    bracket->queued_ns = kt_clock_ns();
+    return kt_cuda.event_record(bracket->start, stream) == CUDA_SUCCESS;
+}
+
+void kt_bracket_close(kt_bracket *bracket, CUstream stream)
+{
+    if (kt_cuda.event_record(bracket->end, stream) != CUDA_SUCCESS)
+        bracket->timing = KERNTAPE_DRIVER_ERROR;
+}
+
+static CUresult elapsed(CUevent from, CUevent to, int64_t *ns)
+{
+    float ms = 0;
+    CUresult result = kt_cuda.event_elapsed(&ms, from, to);
+    *ns = (int64_t)((double)ms * 1e6 + (ms < 0 ? -0.5 : 0.5));
+    return result;
+}
+
+static bool place_start(kt_bracket *bracket)
+{
+    kt_context *context = bracket->context;
+    int64_t distance_ns = 0;
+    if (context->anchor && elapsed(context->anchor, bracket->start, &distance_ns) != CUDA_SUCCESS)
+        return false;
+    bracket->gpu_start_ns = context->anchor_ns + distance_ns;
+    if (!context->anchor || distance_ns > ANCHOR_REACH_NS) {
+        /* The start event becomes the anchor, and the bracket gets the old one, if any. */
+        CUevent retired = context->anchor;
+        context->anchor = bracket->start;
+        context->anchor_ns = bracket->gpu_start_ns;
+        bracket->start = retired;
+    }
+    return true;
+}
+
+bool kt_bracket_read(kt_bracket *bracket)
+{
+    /* NOT_READY spares us cuEventQuery, which slows launches and breaks global captures. */
+    CUresult result = elapsed(bracket->start, bracket->end, &bracket->gpu_ns);
+    if (result == CUDA_ERROR_NOT_READY)
+        return false;
+    bool read = result == CUDA_SUCCESS && bracket->gpu_ns >= 0 && place_start(bracket);
+    bracket->timing = read ? KERNTAPE_TIMED : KERNTAPE_DRIVER_ERROR;
+    return true;
+}

@@ -1,0 +1,40 @@
+/* The frame that the writer is putting together: turns entries and brackets into rows. Times come
+ * in on the host's clock, and go out since the Unix epoch. Writer only. */
+#ifndef KT_RECORD_DRAFT_H
+#define KT_RECORD_DRAFT_H
+
+#include "record/bracket.h"
+#include "record/entry.h"
+#include "tape/encoder.h"
+
+typedef struct {
+    kt_encoder *encoder;
+    int64_t epoch_ns;
+    int64_t start_ns;
+    uint64_t sequence;
+    uint64_t first_launch;
+    struct kt_draft_row *sites, *kernels;
+    int64_t host_end_ns, gpu_end_ns, timed_launch; /* of the rows before */
+    int64_t clock_error_ns;
+    bool has_news;
+    bool failed;
+} kt_draft;
+
+bool kt_draft_init(kt_draft *draft, int64_t start_ns);
+
+/* Returns the launch's id. */
+uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, const kt_thread *thread);
+void kt_draft_outcome(kt_draft *draft, const kt_bracket *bracket);
+void kt_draft_open_call(kt_draft *draft, const kt_site *site, const kt_thread *thread,
+                        int64_t start_ns, int64_t waited_ns);
+void kt_draft_loss(kt_draft *draft, int64_t time_ns, uint64_t count, int64_t tid,
+                   const char *reason);
+void kt_draft_note(kt_draft *draft, int64_t time_ns, const char *text);
+
+/* Returns the frame, or NULL without memory, and begins another. */
+const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed);
+
+/* The frame that was just finished, with so many launches, is on the tape. */
+void kt_draft_written(kt_draft *draft, size_t launches);
+
+#endif

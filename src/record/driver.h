@@ -1,0 +1,58 @@
+/* The driver functions that the recorder itself calls. They bypass our hooks. */
+#ifndef KT_RECORD_DRIVER_H
+#define KT_RECORD_DRIVER_H
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <stdbool.h>
+
+/* CALL(our name, the driver's name, the version of its signature). One that an older driver lacks
+ * returns CUDA_ERROR_NOT_SUPPORTED. */
+#define KT_DRIVER_CALLS(CALL)                                             \
+    CALL(version, cuDriverGetVersion, 2020)                               \
+    CALL(device_name, cuDeviceGetName, 2000)                              \
+    CALL(device_attribute, cuDeviceGetAttribute, 2000)                    \
+    CALL(device_uuid, cuDeviceGetUuid, 9020)                              \
+    CALL(device_instance_uuid, cuDeviceGetUuid, 11040)                    \
+    CALL(device_pci_bus_id, cuDeviceGetPCIBusId, 4010)                    \
+    CALL(context_current, cuCtxGetCurrent, 4000)                          \
+    CALL(context_push, cuCtxPushCurrent, 4000)                            \
+    CALL(context_pop, cuCtxPopCurrent, 4000)                              \
+    CALL(context_id, cuCtxGetId, 12000)                                   \
+    CALL(context_device, cuCtxGetDevice, 2000)                            \
+    CALL(context_of_green, cuCtxFromGreenCtx, 12040)                      \
+    CALL(stream_is_capturing, cuStreamIsCapturing, 10000)                 \
+    CALL(stream_id, cuStreamGetId, 12000)                                 \
+    CALL(stream_context, cuStreamGetCtx, 9020)                            \
+    CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010) \
+    CALL(event_create, cuEventCreate, 2000)                               \
+    CALL(event_record, cuEventRecord, 2000)                               \
+    CALL(event_elapsed, cuEventElapsedTime, 2000)                         \
+    CALL(kernel_function, cuKernelGetFunction, 12000)                     \
+    CALL(kernel_name, cuKernelGetName, 12030)                             \
+    CALL(function_name, cuFuncGetName, 12030)                             \
+    CALL(function_attribute, cuFuncGetAttribute, 2020)                    \
+    CALL(function_load, cuFuncLoad, 12040)
+
+#define KT_DRIVER_FIELD(ours, theirs, version) PFN_##theirs##_v##version ours;
+typedef struct {
+    KT_DRIVER_CALLS(KT_DRIVER_FIELD)
+} kt_driver;
+
+extern kt_driver kt_cuda;
+
+/* Fills kt_cuda. False if the job has loaded no driver of CUDA 12 or later. */
+bool kt_driver_load(void);
+
+/* A visit to a context by a job's thread, for calls that need it current. It also relaxes the
+ * thread's capture mode, so that nothing we do there can break a capture on another stream. */
+typedef struct {
+    bool pushed;
+    CUstreamCaptureMode mode;
+} kt_visit;
+
+/* Leave only if this succeeds. */
+bool kt_driver_enter(CUcontext context, kt_visit *visit);
+void kt_driver_leave(kt_visit *visit);
+
+#endif

@@ -1,0 +1,156 @@
+#include "record/options.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "record/say.h"
+
+#define DISABLE "KERNTAPE_DISABLE"
+
+kt_options kt_option;
+static char start_directory[PATH_MAX];
+
+/* Its place in a list such as "auto|all|off", or -1. */
+static int choice(const char *text, const char *words)
+{
+    size_t length = strlen(text);
+    for (int index = 0; *words; index++) {
+        size_t word = strcspn(words, "|");
+        if (word == length && strncasecmp(text, words, word) == 0)
+            return index;
+        words += word + (words[word] != 0);
+    }
+    return -1;
+}
+
+/* Returns what follows the number, or NULL. strtod would obey the job's locale. */
+static const char *decimal(const char *text, double *value)
+{
+    double place = 0; /* of the next digit, once past the point */
+    bool any = false;
+    for (*value = 0; (*text >= '0' && *text <= '9') || (*text == '.' && place == 0); text++) {
+        if (*text == '.') {
+            place = 1;
+            continue;
+        }
+        any = true;
+        place /= 10;
+        *value = place > 0 ? *value + place * (*text - '0') : *value * 10 + (*text - '0');
+    }
+    return any ? text + strspn(text, " ") : NULL;
+}
+
+static bool parse_dir(const char *text)
+{
+    bool relative = text[0] != '/' && start_directory[0];
+    int length = snprintf(kt_option.dir, sizeof kt_option.dir, "%s%s%s",
+                          relative ? start_directory : "", relative ? "/" : "", text);
+    return length < (int)sizeof kt_option.dir;
+}
+
+static bool parse_timing(const char *text)
+{
+    int index = choice(text, "auto|all|off");
+    kt_option.timing = (kt_timing_mode)index;
+    return index >= 0;
+}
+
+static bool parse_budget(const char *text)
+{
+    double percent;
+    const char *unit = decimal(text, &percent);
+    kt_option.budget = percent / 100;
+    return unit && strcmp(unit, "%") == 0 && percent >= 0.001 && percent <= 100;
+}
+
+static bool parse_max_size(const char *text)
+{
+    double bytes;
+    const char *unit = decimal(text, &bytes);
+    int index = unit ? choice(unit, "|B|B|K|KB|KiB|M|MB|MiB|G|GB|GiB|T|TB|TiB") : -1;
+    for (int power = index / 3; power > 0; power--)
+        bytes *= 1024;
+    if (index < 0 || bytes < 16 * 1024 || bytes > 1e18)
+        return false;
+    kt_option.max_bytes = (uint64_t)bytes;
+    return true;
+}
+
+static bool parse_run_id(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isascii(*at) || !(isalnum(*at) || *at == '_'))
+            return false;
+    return snprintf(kt_option.run_id, sizeof kt_option.run_id, "%s", text) <
+           (int)sizeof kt_option.run_id;
+}
+
+/* Odd for yes, even for no, -1 for neither. */
+static int yes_or_no(const char *text)
+{
+    return choice(text, "0|1|no|yes|false|true|off|on");
+}
+
+static bool parse_disable(const char *text)
+{
+    kt_option.disabled = yes_or_no(text) % 2 == 1;
+    return yes_or_no(text) >= 0;
+}
+
+static struct {
+    const char *name;
+    const char *fallback;
+    bool (*parse)(const char *text);
+    const char *expected;
+    const char *in_force;
+} options[] = {
+    {"KERNTAPE_DIR", "kerntape-out", parse_dir, "a path that the system can open", NULL},
+    {"KERNTAPE_TIMING", "auto", parse_timing, "auto, all or off", NULL},
+    {"KERNTAPE_BUDGET", "0.4%", parse_budget, "a percentage from 0.001% to 100%", NULL},
+    {"KERNTAPE_MAX_SIZE", "1G", parse_max_size, "a size of 16K or more, such as 256M", NULL},
+    {"KERNTAPE_RUN_ID", "", parse_run_id, "up to 32 letters, digits and underscores", NULL},
+    {DISABLE, "0", parse_disable, "0 or 1", NULL},
+};
+enum { OPTION_COUNT = sizeof options / sizeof options[0] };
+
+void kt_options_remember_directory(void)
+{
+    if (!getcwd(start_directory, sizeof start_directory))
+        start_directory[0] = 0;
+}
+
+void kt_options_read(void)
+{
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        const char *text = getenv(options[i].name);
+        if (text && text[0] && options[i].parse(text)) {
+            const char *copy = strdup(text);
+            options[i].in_force = copy ? copy : "";
+            continue;
+        }
+        if (text && text[0])
+            kt_warn("%s is \"%.200s\", which is not %s; using \"%s\"", options[i].name, text,
+                    options[i].expected, options[i].fallback);
+        options[i].parse(options[i].fallback);
+        options[i].in_force = options[i].fallback;
+    }
+}
+
+bool kt_options_describe(size_t index, const char **name, const char **value)
+{
+    if (index >= OPTION_COUNT)
+        return false;
+    *name = options[index].name;
+    *value = options[index].in_force;
+    return true;
+}
+
+bool kt_options_disabled(void)
+{
+    const char *text = getenv(DISABLE);
+    return text && yes_or_no(text) % 2 == 1;
+}

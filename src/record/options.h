@@ -1,0 +1,35 @@
+/* The KERNTAPE_* variables. They are read once, when recording starts, and never change. */
+#ifndef KT_RECORD_OPTIONS_H
+#define KT_RECORD_OPTIONS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { KT_TIMING_AUTO, KT_TIMING_ALL, KT_TIMING_OFF } kt_timing_mode;
+
+typedef struct {
+    char dir[PATH_MAX]; /* absolute, if the starting directory was known */
+    kt_timing_mode timing;
+    double budget; /* a share: 0.004 is 0.4% */
+    uint64_t max_bytes;
+    char run_id[33]; /* may be empty */
+    bool disabled;
+} kt_options;
+
+extern kt_options kt_option;
+
+/* Call at load: a relative folder counts from where the job started, not from where it went. */
+void kt_options_remember_directory(void);
+
+/* A bad value gives one line on stderr, and the default. */
+void kt_options_read(void);
+
+/* The variables in turn, with the values in force. False past the last. */
+bool kt_options_describe(size_t index, const char **name, const char **value);
+
+/* KERNTAPE_DISABLE alone, and silently: the hooks need it in processes that never record. */
+bool kt_options_disabled(void);
+
+#endif

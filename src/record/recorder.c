@@ -1,0 +1,110 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "record/clock.h"
+#include "record/identity.h"
+#include "record/loader.h"
+#include "record/output.h"
+#include "record/resolver.h"
+#include "record/sampler.h"
+#include "record/say.h"
+#include "record/teardown.h"
+#include "record/writer.h"
+
+#define START_WAIT_NS (2 * KT_SECOND)
+#define FLUSH_WAIT_NS (2 * KT_SECOND)
+
+_Atomic kt_recorder_state kt_state;
+static _Atomic pid_t recording_pid;
+
+void kt_recorder_stop(void)
+{
+    kt_state = KT_STOPPED;
+}
+
+/* CUDA does not work in the child of a process that has used it, so there is nothing to restart. */
+static void leave_child(void)
+{
+    kt_recorder_stop();
+    kt_output_close();
+}
+
+/* A child of vfork or of a raw clone shares or copies our state, but has none of our threads. */
+static bool is_recording_here(void)
+{
+    return kt_recorder_is_running() && getpid() == recording_pid;
+}
+
+/* Registered after CUDA's own handlers, so it runs before them. Later handlers may still launch,
+ * and those launches are recorded without GPU times. */
+static void before_cuda_ends(void)
+{
+    if (!is_recording_here())
+        return;
+    kt_teardown_process();
+    kt_worker_sync(&kt_writer, kt_clock_ns() + FLUSH_WAIT_NS);
+}
+
+void kt_recorder_close(void)
+{
+    if (!is_recording_here())
+        return;
+    int job_errno = errno;
+    kt_teardown_process();
+    kt_recorder_stop();
+    kt_writer_close_next();
+    kt_worker_sync(&kt_writer, kt_clock_ns() + FLUSH_WAIT_NS);
+    errno = job_errno;
+}
+
+static kt_recorder_state start(void)
+{
+    int64_t start_ns = kt_clock_ns();
+    if (kt_options_disabled())
+        return KT_STOPPED;
+    CUcontext current;
+    if (!kt_driver_load()) {
+        if (!kt_loader_driver_symbol("cuInit"))
+            return KT_IDLE;
+        kt_warn("the driver is older than CUDA 12; nothing is recorded");
+        return KT_STOPPED;
+    }
+    if (kt_cuda.context_current(&current) != CUDA_SUCCESS)
+        return KT_IDLE;
+
+    kt_options_read();
+    kt_identity_read();
+    recording_pid = getpid();
+    int error = kt_writer_prepare(start_ns) ? pthread_atfork(NULL, NULL, leave_child) : ENOMEM;
+    if (!error && (atexit(before_cuda_ends) != 0 || at_quick_exit(kt_recorder_close) != 0))
+        error = ENOMEM;
+    if (!error && kt_option.timing != KT_TIMING_OFF)
+        error = kt_worker_start(&kt_resolver);
+    if (!error)
+        error = kt_worker_start(&kt_writer);
+    if (!error)
+        return KT_RECORDING;
+    char cause[128];
+    kt_warn("cannot start: %s; nothing is recorded", strerror_r(error, cause, sizeof cause));
+    return KT_STOPPED;
+}
+
+bool kt_recorder_start(void)
+{
+    int64_t deadline_ns = kt_clock_ns() + START_WAIT_NS;
+    kt_recorder_state seen;
+    do {
+        seen = KT_IDLE;
+        if (atomic_compare_exchange_strong(&kt_state, &seen, KT_STARTING)) {
+            /* The writer may have failed and stopped us already. */
+            kt_recorder_state starting = KT_STARTING;
+            atomic_compare_exchange_strong(&kt_state, &starting, start());
+        }
+    } while (seen == KT_STARTING && kt_nap_before(deadline_ns));
+    return kt_recorder_is_running();
+}

@@ -1,0 +1,38 @@
+/* The recorder's life: it starts at the process's first launch, and stops for good at the end of
+ * the process, when it fails, and in a forked child. Any thread. */
+#ifndef KT_RECORD_RECORDER_H
+#define KT_RECORD_RECORDER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef enum { KT_IDLE, KT_STARTING, KT_RECORDING, KT_STOPPED } kt_recorder_state;
+
+extern _Atomic kt_recorder_state kt_state;
+
+/* Whether the hooks have work to do. Relaxed: a thread synchronises in kt_recorder_start. */
+static inline bool kt_recorder_is_listening(void)
+{
+    return atomic_load_explicit(&kt_state, memory_order_relaxed) != KT_STOPPED;
+}
+
+static inline bool kt_recorder_is_running(void)
+{
+    return kt_state == KT_RECORDING;
+}
+
+static inline bool kt_recorder_has_stopped(void)
+{
+    return kt_state == KT_STOPPED;
+}
+
+/* True if it is recording. It stays idle, with no thread or file, until CUDA is initialised. */
+bool kt_recorder_start(void);
+
+void kt_recorder_stop(void);
+
+/* Puts every finished launch on the tape and closes it, within a bounded time. It does nothing in
+ * a process that is not recording, and is safe in a signal handler and after vfork. */
+void kt_recorder_close(void);
+
+#endif

@@ -1,0 +1,153 @@
+#include "record/resolver.h"
+
+#include <stdlib.h>
+
+#include "record/clock.h"
+#include "record/lane.h"
+#include "record/recorder.h"
+#include "tape/hash.h"
+
+#define BUSY_PERIOD_NS (4 * KT_MILLISECOND)
+#define IDLE_PERIOD_NS (10 * KT_MILLISECOND)
+#define QUEUE_LINGERS_NS KT_SECOND
+
+typedef struct {
+    kt_bracket *first, *last;
+} bracket_list;
+
+typedef struct {
+    kt_pool *pool;
+    uint64_t stream;
+} queue_key;
+
+/* One thread's brackets in one stream. They finish in order, so only the first is asked about,
+ * and a stream that is stuck holds back no other. */
+typedef struct {
+    UT_hash_handle hh;
+    queue_key key;
+    bracket_list pending, finished;
+    int64_t unfinished_ns; /* when the first pending one was last seen unfinished */
+    int64_t last_end_ns;
+    int64_t used_ns;
+} queue;
+
+static queue *queues;
+
+static void append(bracket_list *list, kt_bracket *bracket)
+{
+    bracket->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = bracket;
+    list->last = bracket;
+}
+
+static kt_bracket *shift(bracket_list *list)
+{
+    kt_bracket *bracket = list->first;
+    list->first = bracket->next;
+    return bracket;
+}
+
+static void hand_on(kt_pool *pool, kt_bracket *bracket)
+{
+    kt_context *context = bracket->context;
+    kt_pool_send(pool, KT_TO_WRITER, bracket);
+    context->unsettled--;
+}
+
+static queue *queue_for(kt_pool *pool, uint64_t stream)
+{
+    queue_key key = {pool, stream};
+    queue *found;
+    HASH_FIND(hh, queues, &key, sizeof key, found);
+    if (found || !(found = calloc(1, sizeof *found)))
+        return found;
+    found->key = key;
+    HASH_ADD(hh, queues, key, sizeof key, found);
+    if (KT_HASH_WAS_ADDED(found))
+        return found;
+    free(found);
+    return NULL;
+}
+
+static void collect(kt_pool *pool, int64_t now_ns)
+{
+    for (uint32_t count = kt_pool_waiting(pool, KT_TO_RESOLVER); count; count--) {
+        kt_bracket *bracket = kt_pool_receive(pool, KT_TO_RESOLVER);
+        queue *to = queue_for(pool, bracket->stream);
+        if (to) {
+            append(&to->pending, bracket);
+            to->used_ns = now_ns;
+        } else {
+            bracket->timing = KERNTAPE_DRIVER_ERROR;
+            hand_on(pool, bracket);
+        }
+    }
+}
+
+/* Whether the bracket now has its outcome. */
+static bool poll(queue *from, kt_bracket *bracket)
+{
+    kt_context *context = bracket->context;
+    if (bracket->timing == KERNTAPE_UNFINISHED && context->gone)
+        bracket->timing = KERNTAPE_CONTEXT_GONE;
+    if (bracket->timing != KERNTAPE_UNFINISHED)
+        return true;
+    if (!kt_context_visit(context))
+        return false;
+    int64_t asked_ns = kt_clock_ns();
+    bool finished = kt_bracket_read(bracket);
+    kt_context_leave(context);
+    if (!finished) {
+        from->unfinished_ns = asked_ns;
+    } else if (bracket->timing == KERNTAPE_TIMED) {
+        int64_t end_ns = bracket->gpu_start_ns + bracket->gpu_ns;
+        kt_gpu_clock_passed(&context->clock, end_ns, kt_clock_ns());
+        kt_gpu_clock_not_before(&context->clock, bracket->gpu_start_ns, bracket->queued_ns);
+        if (from->unfinished_ns)
+            kt_gpu_clock_not_before(&context->clock, end_ns, from->unfinished_ns);
+        from->unfinished_ns = 0;
+    }
+    return finished;
+}
+
+static void place_on_host_clock(queue *from, kt_bracket *bracket)
+{
+    const kt_gpu_clock *clock = &bracket->context->clock;
+    /* The offset moves a little between rounds, which must not undo what is known for sure. */
+    int64_t earliest_ns = kt_max(bracket->queued_ns, from->last_end_ns);
+    bracket->gpu_start_ns = kt_max(bracket->gpu_start_ns + clock->offset_ns, earliest_ns);
+    bracket->clock_error_ns = kt_gpu_clock_error_ns(clock);
+    from->last_end_ns = bracket->gpu_start_ns + bracket->gpu_ns;
+}
+
+static int64_t resolve(bool asked)
+{
+    (void)asked;
+    if (kt_recorder_has_stopped())
+        return KT_WORKER_DONE;
+    int64_t now_ns = kt_clock_ns();
+    for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
+        collect(&lane->pool, now_ns);
+
+    /* Read all before placing any: every bracket of the round sharpens the clock. */
+    queue *each, *next;
+    HASH_ITER (hh, queues, each, next) {
+        while (each->pending.first && poll(each, each->pending.first))
+            append(&each->finished, shift(&each->pending));
+    }
+    HASH_ITER (hh, queues, each, next) {
+        while (each->finished.first) {
+            kt_bracket *bracket = shift(&each->finished);
+            if (bracket->timing == KERNTAPE_TIMED)
+                place_on_host_clock(each, bracket);
+            hand_on(each->key.pool, bracket);
+        }
+        if (!each->pending.first && now_ns - each->used_ns > QUEUE_LINGERS_NS) {
+            HASH_DEL(queues, each);
+            free(each);
+        }
+    }
+    return queues ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
+}
+
+kt_worker kt_resolver = {.name = "kerntape-gpu", .round = resolve};

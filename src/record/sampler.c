@@ -1,0 +1,3 @@
+#include "record/sampler.h"
+
+atomic_bool kt_sampler_stopped;

@@ -1,0 +1,21 @@
+/* The two ways in which the recorder speaks. Any thread. */
+#ifndef KT_RECORD_SAY_H
+#define KT_RECORD_SAY_H
+
+#include <stdint.h>
+
+typedef struct {
+    int64_t time_ns;
+    char text[240];
+} kt_note;
+
+/* One line on the job's stderr, for what its user must know now. */
+__attribute__((format(printf, 1, 2))) void kt_warn(const char *format, ...);
+
+/* A line on the tape, which `kerntape info` shows. A text that is there already is dropped. */
+__attribute__((format(printf, 1, 2))) void kt_remark(const char *format, ...);
+
+/* Writer only: the next remark that it has not had, or NULL. */
+const kt_note *kt_remark_next(void);
+
+#endif

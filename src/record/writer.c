@@ -1,0 +1,166 @@
+#include "record/writer.h"
+
+#include "record/clock.h"
+#include "record/draft.h"
+#include "record/lane.h"
+#include "record/options.h"
+#include "record/output.h"
+#include "record/recorder.h"
+#include "record/sampler.h"
+#include "record/say.h"
+
+#define ROUND_PERIOD_NS (10 * KT_MILLISECOND)
+/* Half of the second that a killed job may lose; the rest is for a busy machine. */
+#define FRAME_PERIOD_NS (500 * KT_MILLISECOND)
+#define OPEN_CALL_NS (200 * KT_MILLISECOND)
+/* Kept free under the size cap, for the frames that count what did not fit. */
+#define LAST_WORDS_BYTES 6000
+#define CAP_REASON "the tape reached KERNTAPE_MAX_SIZE"
+
+static kt_draft draft;
+static atomic_bool closing;
+static enum { UNOPENED, WRITING, CAPPED, FAILED } state;
+static int64_t frame_due_ns;
+static kt_losses over_cap;
+
+bool kt_writer_prepare(int64_t start_ns)
+{
+    return kt_draft_init(&draft, start_ns);
+}
+
+void kt_writer_close_next(void)
+{
+    closing = true;
+}
+
+static void add_losses(kt_losses *losses, const char *reason)
+{
+    if (!losses->count)
+        return;
+    int64_t first_ns = losses->first_ns, tid = losses->tid;
+    kt_draft_loss(&draft, first_ns, atomic_exchange(&losses->count, 0), tid, reason);
+}
+
+/* False if the frame was dropped because it would pass the cap. */
+static bool try_frame(bool closed, size_t spare_bytes)
+{
+    size_t launches = kt_encoder_rows(draft.encoder, KT_BLOCK_LAUNCH);
+    const kt_bytes *frame = kt_draft_finish(&draft, closed);
+    if (frame && !kt_output_has_room(frame->size + spare_bytes)) {
+        over_cap.first_ns = frame_due_ns - FRAME_PERIOD_NS;
+        over_cap.count += launches;
+        return false;
+    }
+    if (!frame)
+        kt_warn("no memory to write %s; recording stops, and the job goes on", kt_output_path());
+    if (!frame || !kt_output_append(frame))
+        state = FAILED;
+    kt_draft_written(&draft, launches);
+    frame_due_ns = kt_clock_ns() + FRAME_PERIOD_NS;
+    return true;
+}
+
+static void write_frame(bool closed)
+{
+    if (state == WRITING && !try_frame(closed, LAST_WORDS_BYTES)) {
+        kt_warn("%s has reached KERNTAPE_MAX_SIZE; later launches are only counted",
+                kt_output_path());
+        kt_sampler_stop();
+        kt_draft_note(&draft, kt_clock_ns(), CAP_REASON "; later launches are only counted");
+        state = CAPPED;
+    } else if (state != CAPPED || !closed) {
+        return;
+    }
+    add_losses(&over_cap, CAP_REASON);
+    try_frame(closed, 0);
+}
+
+static void write_if_full(void)
+{
+    if (kt_encoder_is_full(draft.encoder))
+        write_frame(false);
+}
+
+static void take_entry(kt_lane *lane, const kt_entry *entry)
+{
+    if (entry->site.kind == KT_ENTRY_THREAD) {
+        lane->written_thread = entry->thread;
+    } else if (state != WRITING) {
+        kt_losses_add(&over_cap, entry->start_ns, 0);
+    } else {
+        uint64_t id = kt_draft_launch(&draft, entry, &lane->written_thread);
+        if (entry->timing == KERNTAPE_UNFINISHED)
+            lane->pool.brackets[entry->bracket].launch_id = id;
+        write_if_full();
+    }
+}
+
+static void note_open_call(kt_lane *lane, int64_t start_ns)
+{
+    int64_t waited_ns = kt_clock_since(start_ns);
+    if (waited_ns < OPEN_CALL_NS)
+        return;
+    kt_site site = {
+        .kernel = lane->call.kernel, .stream = lane->call.stream, .device = KERNTAPE_UNKNOWN};
+    site.api = site.driver_api = lane->call.api;
+    site.kind = site.kernel ? KERNTAPE_KERNEL : KERNTAPE_GRAPH;
+    if (lane->call.start_ns != start_ns)
+        return;
+    kt_draft_open_call(&draft, &site, &lane->written_thread, start_ns, waited_ns);
+    lane->noted_call_ns = start_ns;
+}
+
+/* Returns whether the lane is filling fast enough to be emptied again at once. */
+static bool drain(kt_lane *lane)
+{
+    /* Looked at before the entries, which then include the launches and the thread behind them. */
+    uint32_t outcomes = kt_pool_waiting(&lane->pool, KT_TO_WRITER);
+    int64_t call_ns = lane->call.start_ns;
+    uint32_t entries = kt_ring_waiting(&lane->ring);
+    for (uint32_t i = 0; i < entries; i++) {
+        take_entry(lane, &lane->entries[kt_ring_peek(&lane->ring, lane->entry_count)]);
+        kt_ring_pop(&lane->ring);
+    }
+    for (; outcomes; outcomes--) {
+        kt_bracket *bracket = kt_pool_receive(&lane->pool, KT_TO_WRITER);
+        if (bracket->wanted && state == WRITING) {
+            kt_draft_outcome(&draft, bracket);
+            write_if_full();
+        }
+        kt_pool_send(&lane->pool, KT_TO_OWNER, bracket);
+    }
+    if (state == WRITING) {
+        add_losses(&lane->losses, "the thread's ring was full");
+        if (call_ns && call_ns != lane->noted_call_ns)
+            note_open_call(lane, call_ns);
+    } else {
+        over_cap.count += atomic_exchange(&lane->losses.count, 0);
+    }
+    return entries > lane->entry_count / 8;
+}
+
+static int64_t write_round(bool asked)
+{
+    bool last = closing;
+    kt_clock_tune();
+    if (state == UNOPENED) {
+        state = kt_output_open() ? WRITING : FAILED;
+        write_frame(false);
+    }
+    bool hurry = false;
+    for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
+        hurry |= drain(lane);
+    add_losses(&kt_laneless_losses, "the thread could get no ring");
+    for (const kt_note *note; (note = kt_remark_next());)
+        kt_draft_note(&draft, note->time_ns, note->text);
+    if (last || (draft.has_news && (asked || kt_clock_ns() >= frame_due_ns)))
+        write_frame(last);
+
+    if (!last && state != FAILED)
+        return hurry ? KT_MILLISECOND : ROUND_PERIOD_NS;
+    kt_recorder_stop();
+    kt_output_close();
+    return KT_WORKER_DONE;
+}
+
+kt_worker kt_writer = {.name = "kerntape-tape", .round = write_round};
