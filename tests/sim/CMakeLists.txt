@@ -28,3 +28,55 @@ foreach(major 12 13)
   target_link_options(${runtime} PRIVATE
                       LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/runtime${major}.map)
 endforeach()
+
+# A toolkit does not include NCCL, and the product builds without it.
+find_path(KERNTAPE_NCCL_INCLUDE nccl.h
+          HINTS ${KERNTAPE_CUDA_INCLUDE} ${PROJECT_SOURCE_DIR}/.deps/cuda/include)
+if(KERNTAPE_NCCL_INCLUDE)
+  sim_library(sim_nccl nccl 2 ${sim_dir}
+              nccl/communicator.c nccl/group.c nccl/kernel.c nccl/operations.c)
+  set_target_properties(sim_nccl PROPERTIES SUFFIX .so SOVERSION 2)
+  target_link_libraries(sim_nccl PRIVATE sim_cuda rt)
+  target_include_directories(sim_nccl SYSTEM PUBLIC ${KERNTAPE_NCCL_INCLUDE})
+else()
+  message(STATUS "nccl.h was not found, so the simulated NCCL is left out")
+endif()
+
+# With no RPATH, so that LD_LIBRARY_PATH alone chooses between the simulator and a GPU.
+function(sim_program target name directory)
+  add_executable(${target} ${name}.c ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
+                                             RUNTIME_OUTPUT_DIRECTORY ${directory})
+  target_link_libraries(${target} PRIVATE sim_cuda kt_strict Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+function(sim_test target)
+  add_test(NAME ${target} COMMAND ${target} ${ARGN})
+  set_tests_properties(${target} PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${sim_dir} TIMEOUT 180
+                                            LABELS "sim;threads")
+endfunction()
+
+set(tests_dir ${PROJECT_BINARY_DIR}/tests)
+sim_program(sim_example example ${sim_dir})
+sim_program(conformance conformance ${tests_dir} check.c)
+sim_program(sim_test_driver test_driver ${tests_dir}/sim check.c)
+sim_program(sim_test_threads test_threads ${tests_dir}/sim check.c)
+sim_program(sim_test_runtime test_runtime ${tests_dir}/sim check.c)
+add_dependencies(sim_test_runtime sim_cudart12 sim_cudart13)
+
+sim_test(conformance)
+sim_test(sim_example)
+sim_test(sim_test_driver)
+sim_test(sim_test_threads)
+sim_test(sim_test_runtime $<TARGET_FILE:sim_cudart12> $<TARGET_FILE:sim_cudart13>)
+if(TARGET sim_nccl)
+  sim_program(sim_test_nccl test_nccl ${tests_dir}/sim check.c)
+  target_link_libraries(sim_test_nccl PRIVATE sim_nccl)
+  sim_test(sim_test_nccl)
+endif()
+
+# Without a driver the program cannot even start, so the skip comes from outside it.
+add_test(NAME conformance_gpu
+         COMMAND sh -c "ldd \"$0\" | grep -q 'libcuda.so.1 => /' || exit 77; exec \"$0\""
+                 $<TARGET_FILE:conformance>)
+set_tests_properties(conformance_gpu PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 180)
