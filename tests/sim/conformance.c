@@ -110,7 +110,7 @@ static void test_before_init(void)
     EQUAL(cuCtxGetCurrent(&any_context), CUDA_ERROR_NOT_INITIALIZED);
     EQUAL(cuStreamIsCapturing(NULL, &any_status), CUDA_ERROR_NOT_INITIALIZED);
     OK(cuDriverGetVersion(&version));
-    BETWEEN(version, 12050, INFINITY);
+    BETWEEN(version, 12080, INFINITY);
     OK(cuGetErrorName(CUDA_ERROR_NOT_READY, &name));
     EQUAL(strcmp(name, "CUDA_ERROR_NOT_READY"), 0);
 }

@@ -112,17 +112,18 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
     return getrandom(id, sizeof *id, 0) == sizeof *id ? ncclSuccess : ncclSystemError;
 }
 
-static uint64_t hash(const void *data, size_t size)
+static uint64_t mix(uint64_t id, uint64_t more)
 {
-    uint64_t value = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-    for (size_t i = 0; i < size; i++)
-        value = (value ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
-    return value;
+    id = (id ^ more) * UINT64_C(0x9e3779b97f4a7c15);
+    return id ^ id >> 32;
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *handle, int size, ncclUniqueId id, int rank)
 {
-    return create(handle, size, hash(&id, sizeof id), rank);
+    uint64_t short_id = 0;
+    for (size_t i = 0; i < sizeof id.internal; i++)
+        short_id = mix(short_id, (unsigned char)id.internal[i]);
+    return create(handle, size, short_id, rank);
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *handle, int size, ncclUniqueId id, int rank,
@@ -152,9 +153,8 @@ ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t *ha
     }
     meet(parent); /* or the next split could overwrite a color that is still being read */
     *handle = NULL;
-    uint64_t lineage[] = {parent->id, self->meetings, (uint64_t)color};
-    return color == NCCL_SPLIT_NOCOLOR ? ncclSuccess
-                                       : create(handle, size, hash(lineage, sizeof lineage), rank);
+    uint64_t id = mix(mix(parent->id, self->meetings), (uint64_t)color);
+    return color == NCCL_SPLIT_NOCOLOR ? ncclSuccess : create(handle, size, id, rank);
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator)

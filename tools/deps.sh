@@ -1,0 +1,136 @@
+# shellcheck shell=bash
+# Installs what the machine lacks, and builds. Sourced by tools/quickstart, tools/test and
+# tools/lint. System packages come from apt; all else goes into .deps. Messages go to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.deps/venv
+fetched_headers=$root/.deps/cuda/include
+
+oldest_cuda=12080
+cuda_wheels=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
+nccl_wheel=nvidia-nccl-cu13==2.28.9
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+fail() {
+    say "$@"
+    exit 2
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    if ! output=$("$@" 2>&1); then
+        printf '%s\n' "$output" >&2
+        fail "this failed: $*"
+    fi
+}
+
+need_packages() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        say "this is not Debian or Ubuntu; assuming that you have the equivalent of: $*"
+        return
+    fi
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    # One unreachable source fails the update, though the packages may well come from another.
+    "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+need_venv() {
+    "$venv/bin/python" -c 'import pip' 2>/dev/null && return
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+    quietly python3 -m venv --clear "$venv"
+}
+
+pip() {
+    "$venv/bin/python" -m pip --disable-pip-version-check "$@"
+}
+
+# Takes NAME==VERSION.
+need_python_packages() {
+    local pin installed missing=()
+    need_venv
+    installed=$(pip freeze)
+    for pin; do
+        grep -qixF "$pin" <<<"$installed" || missing+=("$pin")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing into .deps/venv: ${missing[*]}"
+    quietly pip install "${missing[@]}"
+}
+
+# Keeps the headers of the given wheels, and nothing else of them.
+fetch_headers() {
+    local scratch=$root/.deps/download
+    need_venv
+    say "fetching NVIDIA's headers into .deps/cuda/include from: $*"
+    rm -rf "$scratch"
+    quietly pip download --no-deps --only-binary :all: --dest "$scratch" "$@"
+    "$venv/bin/python" - "$scratch" <<'END'
+import pathlib, sys, zipfile
+for path in pathlib.Path(sys.argv[1]).glob("*.whl"):
+    with zipfile.ZipFile(path) as wheel:
+        wheel.extractall(sys.argv[1], [name for name in wheel.namelist() if "/include/" in name])
+END
+    mkdir -p "$fetched_headers"
+    cp -R "$scratch"/nvidia/*/include/. "$fetched_headers"
+    rm -rf "$scratch"
+}
+
+holds_cuda_headers() {
+    local version
+    [[ -f $1/cuda.h && -f $1/cudaTypedefs.h && -f $1/crt/host_defines.h ]] || return 1
+    version=$(awk '$1 == "#define" && $2 == "CUDA_VERSION" { print $3 }' "$1/cuda.h")
+    ((version >= oldest_cuda))
+}
+
+# Sets cuda_include. KERNTAPE_IGNORE_TOOLKIT=1 passes over any installed toolkit.
+need_cuda_headers() {
+    local prefix prefixes=()
+    [[ ${KERNTAPE_IGNORE_TOOLKIT:-} == 1 ]] ||
+        prefixes=("${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr)
+    for prefix in "${prefixes[@]}"; do
+        cuda_include=$prefix/include
+        [[ -n $prefix ]] && holds_cuda_headers "$cuda_include" && return
+    done
+    cuda_include=$fetched_headers
+    holds_cuda_headers "$cuda_include" || fetch_headers "${cuda_wheels[@]}" "$nccl_wheel"
+}
+
+need_to_build() {
+    need_packages build-essential cmake libzstd-dev libiberty-dev uthash-dev
+    need_cuda_headers
+}
+
+need_to_test() {
+    need_to_build
+    need_packages libcmocka-dev
+    [[ -f $cuda_include/nccl.h || -f $fetched_headers/nccl.h || -f /usr/include/nccl.h ]] ||
+        fetch_headers "$nccl_wheel"
+    need_python_packages pytest==8.4.2 zstandard==0.25.0
+}
+
+# Takes the build folder, then CMake's options.
+configure() {
+    quietly cmake -S "$root" -B "$1" -DKERNTAPE_CUDA_INCLUDE="$cuda_include" "${@:2}"
+}
+
+build() {
+    say "building in $1"
+    configure "$@"
+    quietly cmake --build "$1" --parallel "$(nproc)"
+}
