@@ -1,0 +1,26 @@
+import shutil
+import subprocess
+
+import pytest
+from reference import Reference
+from support.recording import Tapes
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: compares times, so nothing else may use the GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def gpu():
+    if not shutil.which("nvidia-smi") or subprocess.run(["nvidia-smi", "-L"]).returncode:
+        pytest.skip("no GPU")
+
+
+@pytest.fixture
+def tapes(tmp_path):
+    return Tapes(tmp_path / "tapes")
+
+
+@pytest.fixture
+def cupti(tmp_path):
+    return Reference(tmp_path / "cupti")
