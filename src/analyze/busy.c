@@ -75,12 +75,16 @@ static void merge(lane *into, const interval *batch, size_t batch_count)
         bool old_is_later = old && merged[old - 1].start_ns > batch[batch_count - 1].start_ns;
         merged[--place] = old_is_later ? merged[--old] : batch[--batch_count];
     }
+    /* Whether neighbours overlap is a coin toss, so this loop has no branch to mispredict. */
     size_t last = old ? old - 1 : 0;
+    int64_t start_ns = merged[last].start_ns, end_ns = merged[last].end_ns;
     for (size_t i = last + 1; i < total; i++) {
-        if (merged[i].start_ns > merged[last].end_ns)
-            merged[++last] = merged[i];
-        else if (merged[i].end_ns > merged[last].end_ns)
-            merged[last].end_ns = merged[i].end_ns;
+        interval next = merged[i];
+        int64_t apart = next.start_ns > end_ns;
+        last += (size_t)apart;
+        start_ns += apart * (next.start_ns - start_ns);
+        end_ns = next.end_ns > end_ns ? next.end_ns : end_ns;
+        merged[last] = (interval){start_ns, end_ns};
     }
     into->merged_count = last + 1;
 }

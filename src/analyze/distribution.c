@@ -29,27 +29,25 @@ static int64_t middle_ns(int octave, int64_t bucket)
     return (BUCKETS + bucket) * width_ns + width_ns / 2;
 }
 
-static void start_histogram(kt_distribution *distribution)
+/* Samples reach the histogram in batches: one at a time, each would wait for a cache miss. */
+static void fold_samples(kt_distribution *distribution)
 {
-    distribution->octaves = XCNEWVEC(double *, OCTAVES);
-    for (size_t i = 0; i < distribution->count; i++) {
+    if (!distribution->octaves)
+        distribution->octaves = XCNEWVEC(double *, OCTAVES);
+    for (size_t i = 0; i < distribution->sample_count; i++) {
         struct kt_sample sample = distribution->samples[i];
         add_to_histogram(distribution->octaves, sample.value_ns, sample.weight);
     }
-    free(distribution->samples);
-    distribution->samples = NULL;
+    distribution->sample_count = 0;
 }
 
 void kt_distribution_add(kt_distribution *distribution, int64_t value_ns, double weight)
 {
-    if (distribution->count == KT_EXACT_SAMPLES)
-        start_histogram(distribution);
-    if (distribution->octaves) {
-        add_to_histogram(distribution->octaves, value_ns, weight);
-    } else {
-        KT_RESERVE(distribution->samples, distribution->sample_capacity, distribution->count + 1);
-        distribution->samples[distribution->count] = (struct kt_sample){value_ns, weight};
-    }
+    if (distribution->sample_count == KT_EXACT_SAMPLES)
+        fold_samples(distribution);
+    KT_RESERVE(distribution->samples, distribution->sample_capacity,
+               distribution->sample_count + 1);
+    distribution->samples[distribution->sample_count++] = (struct kt_sample){value_ns, weight};
     if (!distribution->count || value_ns < distribution->min_ns)
         distribution->min_ns = value_ns;
     if (value_ns > distribution->max_ns)
@@ -92,6 +90,7 @@ int64_t kt_distribution_percentile_ns(kt_distribution *distribution, double perc
     double wanted_weight = percent * distribution->weight / 100;
     if (!distribution->octaves)
         return search_samples(distribution, wanted_weight);
+    fold_samples(distribution);
     int64_t value_ns = search_histogram(distribution, wanted_weight);
     if (value_ns < distribution->min_ns)
         return distribution->min_ns;

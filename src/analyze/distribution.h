@@ -15,7 +15,7 @@ typedef struct kt_distribution {
     int64_t min_ns, max_ns;
     double **octaves; /* the histogram; NULL while `samples` holds them all */
     struct kt_sample *samples;
-    size_t sample_capacity;
+    size_t sample_count, sample_capacity;
 } kt_distribution;
 
 /* `weight` is the number of launches that the sample stands for. Neither is negative. */

@@ -66,9 +66,8 @@ static bool read_records(kt_scan *scan, kerntape_reader *reader, kt_source *sour
 {
     bool filtered = kt_filter_splits_tapes(scan->filter), going = true;
     kt_busy busy = {0};
-    size_t seen = 0;
     for (const kerntape_record *record; going && (record = kerntape_reader_next(reader));) {
-        if (seen++ % RECORDS_PER_PROGRESS == 0)
+        if (++scan->records_read % RECORDS_PER_PROGRESS == 0)
             observer->progress(observer->state, source);
         const kt_name *name = NULL;
         /* Nobody knows which launches a gap held, so it counts under every filter. */

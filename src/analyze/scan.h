@@ -43,6 +43,7 @@ typedef struct kt_scan {
     kt_names names;
     kerntape_reader **pipes;
     int64_t origin_ns;
+    uint64_t records_read;
 } kt_scan;
 
 /* The paths and the filter must outlast the scan, and the scan whatever holds one of its names. */

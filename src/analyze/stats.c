@@ -5,6 +5,8 @@
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 
+enum { RECENT_GROUPS = 1 << 14 };
+
 /* A field that the rows are not split by stays 0. There is no padding, so keys compare as bytes. */
 typedef struct group_key {
     uint64_t name_index;
@@ -39,8 +41,7 @@ struct kt_stats {
     kt_stats_options options;
     bool split;
     group *groups;
-    group **latest; /* for each name, the group of its latest launch */
-    size_t latest_capacity;
+    group *recent[RECENT_GROUPS]; /* by name or by hash: it saves a walk along uthash's chains */
     host *hosts, *tape_host;
 
     /* Known at the end. */
@@ -101,35 +102,47 @@ static void fill_key(kt_stats *stats, group_key *key, const kerntape_tape *tape,
 /* uthash's own hash takes a byte at a time, which is too slow for every launch. */
 static unsigned hash_of(const group_key *key)
 {
-    uint64_t words[sizeof *key / sizeof(uint64_t)], hash = 0;
-    memcpy(words, key, sizeof words);
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        hash = (hash << 7 | hash >> 57) + words[i] * UINT64_C(0x9E3779B97F4A7C15);
+    const uint64_t parts[] = {
+        key->name_index,    (uint64_t)key->rank, (uint64_t)key->device, (uint64_t)key->stream,
+        (uint64_t)key->pid, (uint64_t)key->tid,  key->grid[0],          key->grid[1],
+        key->grid[2],       key->block[0],       key->block[1],         key->dynamic_shared_bytes,
+    };
+    uint64_t hash = 0;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        hash = (hash << 11 | hash >> 53) + parts[i];
     return (unsigned)((hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+}
+
+static group *find_or_add(kt_stats *stats, const group_key *key, unsigned hash, const kt_name *name)
+{
+    group *found;
+    HASH_FIND_BYHASHVALUE(hh, stats->groups, key, sizeof *key, hash, found);
+    if (!found) {
+        found = XCNEW(group);
+        found->key = *key;
+        found->name = name;
+        found->host = stats->tape_host ? stats->tape_host->name : NULL;
+        HASH_ADD_BYHASHVALUE(hh, stats->groups, key, sizeof *key, hash, found);
+    }
+    return found;
 }
 
 static group *group_of(kt_stats *stats, const kerntape_tape *tape, const kerntape_record *launch,
                        const kt_name *name)
 {
-    KT_RESERVE(stats->latest, stats->latest_capacity, name->index + 1);
-    group *found = stats->latest[name->index];
-    if (found && !stats->split)
-        return found;
+    group **recent = &stats->recent[name->index % RECENT_GROUPS];
+    if (!stats->split && *recent && (*recent)->name == name)
+        return *recent;
 
     group_key key = {.name_index = name->index};
     fill_key(stats, &key, tape, launch);
-    if (found && memcmp(&found->key, &key, sizeof key) == 0)
-        return found;
     unsigned hash = hash_of(&key);
-    HASH_FIND_BYHASHVALUE(hh, stats->groups, &key, sizeof key, hash, found);
-    if (!found) {
-        found = XCNEW(group);
-        found->key = key;
-        found->name = name;
-        found->host = stats->tape_host ? stats->tape_host->name : NULL;
-        HASH_ADD_BYHASHVALUE(hh, stats->groups, key, sizeof key, hash, found);
-    }
-    return stats->latest[name->index] = found;
+    if (stats->split)
+        recent = &stats->recent[hash % RECENT_GROUPS];
+    if (!*recent || memcmp(&(*recent)->key, &key, sizeof key) != 0)
+        *recent = find_or_add(stats, &key, hash, name);
+    return *recent;
 }
 
 static bool take_record(void *state, const kt_source *source, const kerntape_record *record,
@@ -290,10 +303,12 @@ static void finish_group(kt_stats *stats, group *done)
 kt_table kt_stats_finish(kt_stats *stats)
 {
     stats->rows = XNEWVEC(group *, HASH_COUNT(stats->groups));
-    bool *counted = XCNEWVEC(bool, stats->latest_capacity);
+    bool *counted = NULL; /* by name */
+    size_t counted_capacity = 0;
     for (group *each = stats->groups; each; each = each->hh.next) {
         finish_group(stats, each);
         stats->rows[stats->row_count++] = each;
+        KT_RESERVE(counted, counted_capacity, each->name->index + 1);
         if (each->launches && !counted[each->name->index]) {
             counted[each->name->index] = true;
             ++*(each->name->kind == KERNTAPE_GRAPH ? &stats->graphs : &stats->kernels);
@@ -355,7 +370,6 @@ void kt_stats_free(kt_stats *stats)
 {
     KT_HASH_FREE(stats->groups, free_group);
     KT_HASH_FREE(stats->hosts, free);
-    free(stats->latest);
     free(stats->rows);
     free(stats);
 }

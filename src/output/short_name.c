@@ -26,7 +26,8 @@ static const char noise[] =
     "FusedOptimizerTensorListMetadata ";
 /* Names that mean nothing without the scope round them. */
 static const char vague[] = " kernel type impl run apply ";
-static const char *const idle_endings[] = {"_impl", "_cuda", "_kernel", "Impl", "Kernel"};
+static const char *const idle_endings[] = {"_impl", "_cuda",  "_kernel",
+                                           "Impl",  "Kernel", "Functor"};
 
 typedef struct span {
     const char *start, *end;
@@ -141,13 +142,15 @@ static term parse_kernel(const char *name)
     if (!length_of(whole) || whole.end[-1] != ')')
         return (term){whole, none, none};
     term kernel = parse(whole);
+    span arguments = kernel.arguments;
     for (int depth = 0; depth < MAX_DEPTH && is_among(kernel.word, launchers); depth++) {
-        span arguments = kernel.arguments;
         term launched = parse(take(&arguments, ", "));
         if (!length_of(launched.word) || isdigit((unsigned char)*launched.word.start) ||
             is_among(launched.word, noise))
             break;
-        kernel = launched;
+        /* Its own arguments are tile sizes and iterators, by the hundred. */
+        kernel = (term){launched.word, none, none};
+        arguments = launched.arguments;
     }
     return length_of(kernel.word) ? kernel : (term){whole, none, none};
 }

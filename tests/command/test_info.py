@@ -1,0 +1,72 @@
+"""`info` describes each tape."""
+
+import json
+
+from command.driver import launch
+from support.tapefile import START_NS, Site, Tape, device
+
+
+def full_tape():
+    launches = [launch(timing=state) for state in range(6) for _ in range(state + 1)]
+    return Tape(
+        [*launches, launch(timing=0, result=1)],
+        rank=5,
+        local_rank=1,
+        world_size=8,
+        clock_error_ns=900,
+        settings={"KERNTAPE_TIMING": "all", "CUDA_VISIBLE_DEVICES": ""},
+        devices=[device(0), device(1, "Slice", "MIG-1")],
+        losses=[{"time_ns": START_NS, "count": n, "tid": 0, "reason": "full"} for n in (3, 4)],
+        notes=[{"time_ns": START_NS, "text": "no kernel names"}],
+        open_calls=[{"site": Site(), "start_ns": START_NS, "waited_ns": 5}],
+    )
+
+
+def test_columns(kerntape):
+    tape = full_tape()
+    size = kerntape.write(tape, launches_per_frame=10).stat().st_size
+    (row,) = kerntape.rows("info")
+    same = "host pid rank local_rank world_size program start_ns end_ns closed clock_error_ns"
+    for name in [*same.split(), "recorder_version", "cuda_version", "driver_release"]:
+        assert row[name] == getattr(tape, name)
+    wanted = {"path": "kerntape-out/a.ktape", "format_version": 1, "frames": 3, "bytes": size}
+    wanted |= {"launches": 21, "timed": 2, "untimed": 19, "failed": 1, "lost": 7, "open_calls": 1}
+    wanted |= {"untimed_not_asked": 1, "untimed_unfinished": 3, "untimed_pool_empty": 4}
+    wanted |= {"untimed_context_gone": 5, "untimed_driver_error": 6, "untimed_other": 0}
+    wanted |= {"bytes_per_launch": round(size / 22, 6), "kernel_sum_ns": 2000, "busy_ns": 1000}
+    wanted |= {"notes": [{"text": "no kernel names"}], "damage": [], "gpu": "Generated GPU"}
+    assert {name: row[name] for name in wanted} == wanted
+    assert {each["name"]: each["value"] for each in row["settings"]} == tape.settings
+    for shown, stored in zip(row["devices"], tape.devices, strict=True):
+        stored = stored | {"device": stored["ordinal"], "mig_uuid": stored["mig_uuid"] or None}
+        assert shown == {key: value for key, value in stored.items() if key != "ordinal"}
+
+
+def test_csv_has_a_row_for_each_tape_with_lists_as_json(kerntape):
+    kerntape.write(full_tape(), "kerntape-out/a.ktape")
+    kerntape.write(Tape(), "kerntape-out/b.ktape")
+    full, empty = kerntape.csv("info")
+    assert json.loads(full["devices"]) == kerntape.rows("info")[0]["devices"]
+    assert (empty["launches"], empty["rank"], empty["bytes_per_launch"]) == ("0", "", "")
+
+
+def test_text_is_a_block_for_each_tape(kerntape):
+    kerntape.write(full_tape(), "kerntape-out/a.ktape")
+    kerntape.write(Tape(closed=False), "kerntape-out/b.ktape")
+    full, empty = (
+        [" ".join(line.split()) for line in block.splitlines()]
+        for block in kerntape("info").stdout.split("\n\n")
+    )
+    assert (full[0], empty[0]) == ("kerntape-out/a.ktape", "kerntape-out/b.ktape")
+    assert {
+        "rank 5",
+        "started 2023-11-14 22:13:20 UTC",
+        "1: Slice, SMs 132, compute capability 9.0",
+        "MIG-1",
+        "settings KERNTAPE_TIMING=all",
+        "no free bracket 4",
+        "GPU busy at least 1.00 µs",
+        "notes no kernel names",
+    } <= set(full)
+    assert "state not closed: still running, or killed" in empty
+    assert not any(line.startswith("rank") for line in empty)
