@@ -8,8 +8,10 @@
 #include "analyze/memory.h"
 #include "messages.h"
 
+enum { IDENTITY_BYTES = sizeof(dev_t) + sizeof(ino_t) };
+
 struct kt_file_identity {
-    uint64_t device_and_inode[2];
+    char device_and_inode[IDENTITY_BYTES];
     UT_hash_handle hh;
 };
 
@@ -21,7 +23,9 @@ const char *kt_default_folder(void)
 
 static void add_file(kt_inputs *inputs, const char *path, const struct stat *status)
 {
-    uint64_t key[2] = {status->st_dev, status->st_ino};
+    char key[IDENTITY_BYTES];
+    memcpy(key, &status->st_dev, sizeof(dev_t));
+    memcpy(key + sizeof(dev_t), &status->st_ino, sizeof(ino_t));
     struct kt_file_identity *identity;
     HASH_FIND(hh, inputs->seen, key, sizeof key, identity);
     if (identity)

@@ -139,7 +139,7 @@ void kt_busy_add(kt_busy *busy, int64_t device, int64_t start_ns, int64_t durati
     if (own->batch_count < BATCH_INTERVALS)
         return;
     flush(busy, own);
-    size_t share = UNION_INTERVALS / HASH_COUNT(busy->lanes);
+    size_t share = UNION_INTERVALS / own->hh.tbl->num_items;
     if (own->merged_count > share)
         retire(own, own->merged_count - share / 2);
 }

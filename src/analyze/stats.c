@@ -303,8 +303,8 @@ static void finish_group(kt_stats *stats, group *done)
 kt_table kt_stats_finish(kt_stats *stats)
 {
     stats->rows = XNEWVEC(group *, HASH_COUNT(stats->groups));
-    bool *counted = NULL; /* by name */
-    size_t counted_capacity = 0;
+    size_t counted_capacity = 1;
+    bool *counted = XCNEWVEC(bool, counted_capacity); /* by name */
     for (group *each = stats->groups; each; each = each->hh.next) {
         finish_group(stats, each);
         stats->rows[stats->row_count++] = each;

@@ -28,7 +28,13 @@ TARGET_BYTES = 100e6
 def generate(path: Path, launches: int) -> None:
     """Eight threads, each repeating a step of 500 launches of 200 kernels on its own stream."""
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-    from support.tapefile import START_NS, Launch, Site, Tape, repeat
+    from support.tapefile import (  # type: ignore[import-not-found, unused-ignore]
+        START_NS,
+        Launch,
+        Site,
+        Tape,
+        repeat,
+    )
 
     rng = random.Random(1)
     typical_ns = [rng.lognormvariate(7.5, 1) for _ in range(200)]
