@@ -5,13 +5,13 @@
 #include "analyze/scan.h"
 
 /* What rows can be split by, and sorted by: constant, and the word for it on the command line. */
+// clang-format off
 #define KT_STATS_SPLITS(X) \
     X(SHAPE, "shape") X(STREAM, "stream") X(RANK, "rank") X(DEVICE, "device") X(THREAD, "thread")
-#define KT_STATS_ORDERS(X)                                                                      \
-    X(TOTAL, "total")                                                                           \
-    X(LAUNCHES, "launches")                                                                     \
-    X(MEAN, "mean") X(MIN, "min") X(P50, "p50") X(P99, "p99") X(MAX, "max") X(FAILED, "failed") \
-        X(NAME, "name")
+#define KT_STATS_ORDERS(X) \
+    X(TOTAL, "total") X(LAUNCHES, "launches") X(MEAN, "mean") X(MIN, "min") X(P50, "p50") \
+    X(P99, "p99") X(MAX, "max") X(FAILED, "failed") X(NAME, "name")
+// clang-format on
 
 #define KT_SPLIT_CONSTANT(constant, word) KT_BY_##constant,
 #define KT_ORDER_CONSTANT(constant, word) KT_SORT_##constant,
