@@ -1,0 +1,241 @@
+/* A job that does what its arguments say, through the linked driver API. Each argument is
+ * VERB[:A[:B...]]; the verbs are in the table at the end. CUDA starts at the first one that needs
+ * it. A failed driver call is printed, so that runs with and without the library can be compared.
+ */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "drive.h"
+
+_Thread_local job self;
+
+long long number(const char *text, long long otherwise)
+{
+    return text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+void sleep_ns(long long ns)
+{
+    struct timespec left = {ns / 1000000000, ns % 1000000000};
+    while (nanosleep(&left, &left) != 0)
+        continue;
+}
+
+static void nap(char **a)
+{
+    sleep_ns(number(a[0], 0) * 1000000);
+}
+
+static void print_time(char **a)
+{
+    struct timespec now;
+    clock_gettime(a[0] ? CLOCK_MONOTONIC : CLOCK_REALTIME, &now);
+    printf("%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec);
+}
+
+static void name_thread(char **a)
+{
+    prctl(PR_SET_NAME, a[0]);
+}
+
+/* Prints how many of the process's threads and descriptors are kerntape's. */
+static void count_ours(char **a)
+{
+    (void)a;
+    int threads = 0, files = 0;
+    char path[300], text[4096];
+    DIR *folder = opendir("/proc/self/task");
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        snprintf(path, sizeof path, "/proc/self/task/%s/comm", entry->d_name);
+        FILE *file = fopen(path, "r");
+        threads += file && fgets(text, sizeof text, file) && !strncmp(text, "kerntape-", 9);
+        if (file)
+            fclose(file);
+    }
+    closedir(folder);
+    for (int fd = 0; fd < 64; fd++) {
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        ssize_t length = readlink(path, text, sizeof text);
+        files += length > 6 && !memcmp(text + length - 6, ".ktape", 6);
+    }
+    printf("threads %d files %d\n", threads, files);
+}
+
+/* Takes over every low descriptor for a file of the job's own. */
+static void steal_descriptors(char **a)
+{
+    int fd = open(a[0], O_WRONLY | O_CREAT, 0600);
+    for (int other = STDERR_FILENO + 1; other < 32; other++)
+        dup2(fd, other);
+}
+
+static void change_directory(char **a)
+{
+    if (chdir(a[0]) != 0)
+        perror(a[0]);
+}
+
+static void end(char **a)
+{
+    if (!strcmp(a[0], "exit"))
+        exit(0);
+    if (!strcmp(a[0], "_exit"))
+        _exit(0);
+    if (!strcmp(a[0], "_Exit"))
+        _Exit(0);
+    if (!strcmp(a[0], "quick_exit"))
+        quick_exit(0);
+    if (!strcmp(a[0], "handler"))
+        signal(SIGTERM, _exit);
+    raise(!strcmp(a[0], "kill") ? SIGKILL : SIGTERM);
+}
+
+/* The verbs below take the arguments up to the next "}" as their body. */
+static char **take_body(void)
+{
+    char **body = self.next;
+    for (int depth = 1; depth; self.next++)
+        depth += (strchr(*self.next, '{') != NULL) - !strcmp(*self.next, "}");
+    return body;
+}
+
+static void perform(char **words);
+
+static void *thread_main(void *argument)
+{
+    self = *(job *)argument;
+    if (self.context)
+        TRY(cuCtxSetCurrent(self.context));
+    perform(self.next);
+    return NULL;
+}
+
+static void in_threads(char **a, bool together)
+{
+    job start = self;
+    start.next = take_body();
+    long long count = number(a[0], 1);
+    pthread_t *threads = calloc(count, sizeof *threads);
+    for (long long i = 0; i < count; i++) {
+        pthread_create(&threads[i], NULL, thread_main, &start);
+        if (!together)
+            pthread_join(threads[i], NULL);
+    }
+    for (long long i = 0; together && i < count; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+}
+
+static void together(char **a)
+{
+    in_threads(a, true);
+}
+
+static void in_turn(char **a)
+{
+    in_threads(a, false);
+}
+
+static void in_background(char **a)
+{
+    (void)a;
+    static job start;
+    start = self;
+    start.next = take_body();
+    pthread_t thread;
+    pthread_create(&thread, NULL, thread_main, &start);
+    pthread_detach(thread);
+}
+
+static void repeat(char **a)
+{
+    char **body = take_body(), **after = self.next;
+    for (long long i = number(a[0], 1); i > 0; i--)
+        perform(body);
+    self.next = after;
+}
+
+static void in_child(char **a)
+{
+    (void)a;
+    char **body = take_body();
+    if (fork() == 0) {
+        perform(body);
+        _exit(0);
+    }
+    int status;
+    wait(&status);
+    printf("child status %d\n", status);
+}
+
+static char **exit_body;
+
+static void run_exit_body(void)
+{
+    perform(exit_body);
+}
+
+static void on_exit_do(char **a)
+{
+    (void)a;
+    exit_body = take_body();
+    atexit(run_exit_body);
+}
+
+static const verb process_verbs[] = {
+    {"sleep", nap},        /* :MS */
+    {"now", print_time},   /* [:monotonic] */
+    {"name", name_thread}, /* :NAME */
+    {"ours", count_ours},
+    {"steal", steal_descriptors}, /* :PATH */
+    {"chdir", change_directory},  /* :PATH */
+    {"end", end},                 /* :HOW */
+    {"together{", together},      /* :THREADS */
+    {"in_turn{", in_turn},        /* :THREADS */
+    {"background{", in_background},
+    {"repeat{", repeat}, /* :TIMES */
+    {"fork{", in_child},
+    {"atexit{", on_exit_do},
+    {NULL, NULL},
+};
+
+static const verb *find(const verb *verbs, const char *name)
+{
+    while (verbs->name && strcmp(verbs->name, name) != 0)
+        verbs++;
+    return verbs->name ? verbs : NULL;
+}
+
+static void perform(char **words)
+{
+    for (self.next = words; *self.next && strcmp(*self.next, "}") != 0;) {
+        char text[4096], *parts[8] = {0}, *rest = text;
+        snprintf(text, sizeof text, "%s", *self.next++);
+        for (size_t i = 0; rest && i < 7; i++)
+            parts[i] = strsep(&rest, ":");
+        const verb *found = find(process_verbs, text);
+        if (!found && (found = find(cuda_verbs, text)))
+            start_cuda();
+        if (!found) {
+            fprintf(stderr, "unknown verb %s\n", text);
+            exit(2);
+        }
+        found->perform(parts + 1);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    perform(argv + 1);
+    return 0;
+}

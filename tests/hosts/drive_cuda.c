@@ -1,0 +1,163 @@
+/* The scripted job's verbs that use CUDA. */
+#include <errno.h>
+
+#include "../sim/spin.h"
+#include "drive.h"
+
+static void enter(CUcontext context)
+{
+    self = (job){.next = self.next, .device = self.device, .context = context, .grid = 1};
+    TRY(cuCtxSetCurrent(context));
+    TRY(cuModuleLoadData(&self.module, PTX_HEADER));
+}
+
+static void use_device(char **a)
+{
+    CUcontext context = NULL;
+    self.device = (CUdevice)number(a[0], 0);
+    TRY(cuDevicePrimaryCtxRetain(&context, self.device));
+    enter(context);
+}
+
+void start_cuda(void)
+{
+    if (self.context)
+        return;
+    TRY(cuInit(0));
+    use_device((char *[]){NULL});
+}
+
+static void initialise(char **a)
+{
+    (void)a;
+}
+
+static void create_context(char **a)
+{
+    (void)a;
+    CUcontext context = NULL;
+    CUctxCreateParams parameters = {0};
+    TRY(cuCtxCreate_v4(&context, &parameters, 0, self.device));
+    enter(context);
+}
+
+static void create_green_context(char **a)
+{
+    (void)a;
+    CUdevResource sms;
+    CUdevResourceDesc description;
+    TRY(cuDeviceGetDevResource(self.device, &sms, CU_DEV_RESOURCE_TYPE_SM));
+    TRY(cuDevResourceGenerateDesc(&description, &sms, 1));
+    TRY(cuGreenCtxCreate(&self.green, description, self.device, CU_GREEN_CTX_DEFAULT_STREAM));
+    TRY(cuGreenCtxStreamCreate(&self.stream, self.green, CU_STREAM_NON_BLOCKING, 0));
+}
+
+static void destroy(char **a)
+{
+    if (!strcmp(a[0], "stream")) {
+        TRY(cuStreamDestroy(self.stream));
+        memset(self.streams, 0, sizeof self.streams);
+    } else if (!strcmp(a[0], "green")) {
+        TRY(cuGreenCtxDestroy(self.green));
+    } else if (!strcmp(a[0], "module")) {
+        TRY(cuModuleUnload(self.module));
+        TRY(cuModuleLoadData(&self.module, PTX_HEADER));
+    } else if (!strcmp(a[0], "graph")) {
+        TRY(cuGraphExecDestroy(self.executable));
+        TRY(cuGraphDestroy(self.graph));
+    } else {
+        TRY(!strcmp(a[0], "context") ? cuCtxDestroy(self.context)
+            : !strcmp(a[0], "reset") ? cuDevicePrimaryCtxReset(self.device)
+                                     : cuDevicePrimaryCtxRelease(self.device));
+        self.context = NULL;
+    }
+    self.stream = NULL;
+}
+
+static void borrow_device(char **a)
+{
+    (void)a;
+    CUcontext context;
+    TRY(cuDevicePrimaryCtxRetain(&context, self.device));
+    TRY(cuDevicePrimaryCtxRelease(self.device));
+}
+
+static void use_stream(char **a)
+{
+    long long index = number(a[0], 0);
+    if (index > 0 && !self.streams[index])
+        TRY(cuStreamCreate(&self.streams[index], CU_STREAM_NON_BLOCKING));
+    self.stream = index < 0 ? CU_STREAM_PER_THREAD : self.streams[index];
+}
+
+static void set_grid(char **a)
+{
+    self.grid = (unsigned)number(a[0], 1);
+}
+
+static CUfunction function_named(const char *name)
+{
+    CUfunction function = NULL;
+    TRY(cuModuleGetFunction(&function, self.module, name));
+    return function;
+}
+
+static void launch(char **a)
+{
+    CUfunction function = function_named(a[0]);
+    uint64_t ns = number(a[1], 0);
+    long long pause_ns = number(a[3], 0);
+    for (long long left = number(a[2], 1); left > 0; left--) {
+        errno = EXDEV;
+        TRY(cuLaunchKernel(function, self.grid, 1, 1, 32, 1, 1, 0, self.stream, (void *[]){&ns},
+                           NULL));
+        if (errno != EXDEV)
+            printf("errno changed to %d\n", errno);
+        if (pause_ns)
+            sleep_ns(pause_ns);
+    }
+}
+
+static void synchronize(char **a)
+{
+    TRY(a[0] ? cuStreamSynchronize(self.stream) : cuCtxSynchronize());
+}
+
+static void capture(char **a)
+{
+    (void)a;
+    TRY(cuStreamBeginCapture(self.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static void instantiate(char **a)
+{
+    (void)a;
+    size_t nodes = 0;
+    TRY(cuStreamEndCapture(self.stream, &self.graph));
+    TRY(cuGraphGetNodes(self.graph, NULL, &nodes));
+    TRY(cuGraphInstantiate(&self.executable, self.graph, 0));
+    printf("%zu nodes\n", nodes);
+}
+
+static void replay(char **a)
+{
+    for (long long left = number(a[0], 1); left > 0; left--)
+        TRY(cuGraphLaunch(self.executable, self.stream));
+}
+
+const verb cuda_verbs[] = {
+    {"init", initialise},
+    {"device", use_device}, /* :ORDINAL */
+    {"context", create_context},
+    {"green", create_green_context},
+    {"destroy", destroy}, /* :stream, green, module, graph, context, reset or release */
+    {"borrow", borrow_device},
+    {"stream", use_stream}, /* :INDEX, where 0 is the legacy stream and -1 the per-thread one */
+    {"grid", set_grid},     /* :BLOCKS */
+    {"launch", launch},     /* :NAME:NS[:COUNT[:PAUSE_NS]] */
+    {"sync", synchronize},  /* [:stream] */
+    {"capture", capture},
+    {"instantiate", instantiate},
+    {"replay", replay}, /* :COUNT */
+    {NULL, NULL},
+};

@@ -1,0 +1,54 @@
+#include "unit.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "record/ring.h"
+
+enum { SLOTS = 64, VALUES = 300000 };
+
+static kt_ring ring;
+static uint64_t slots[SLOTS];
+
+TEST(a_full_ring_refuses_until_a_slot_is_popped)
+{
+    uint32_t slot;
+    for (uint32_t i = 0; i < SLOTS; i++) {
+        assert_true(kt_ring_reserve(&ring, SLOTS, &slot));
+        assert_int_equal(slot, i);
+        kt_ring_push(&ring);
+    }
+    assert_false(kt_ring_reserve(&ring, SLOTS, &slot));
+    assert_int_equal(kt_ring_waiting(&ring), SLOTS);
+    kt_ring_pop(&ring);
+    assert_true(kt_ring_reserve(&ring, SLOTS, &slot));
+    assert_int_equal(slot, 0);
+}
+
+static void *produce(void *unused)
+{
+    for (uint64_t value = 0; value < VALUES; value++) {
+        uint32_t slot;
+        while (!kt_ring_reserve(&ring, SLOTS, &slot))
+            sched_yield();
+        slots[slot] = value;
+        kt_ring_push(&ring);
+    }
+    return unused;
+}
+
+TEST(values_cross_threads_in_order_and_past_32_bits)
+{
+    ring.head = ring.tail = ring.known_tail = UINT32_MAX - 1000;
+    pthread_t producer;
+    pthread_create(&producer, NULL, produce, NULL);
+    for (uint64_t expected = 0; expected < VALUES; sched_yield())
+        for (uint32_t count = kt_ring_waiting(&ring); count; count--) {
+            assert_int_equal(slots[kt_ring_peek(&ring, SLOTS)], expected++);
+            kt_ring_pop(&ring);
+        }
+    pthread_join(producer, NULL);
+}
+
+RUN_TESTS(cmocka_unit_test(a_full_ring_refuses_until_a_slot_is_popped),
+          cmocka_unit_test(values_cross_threads_in_order_and_past_32_bits))
