@@ -13,9 +13,9 @@ endfunction()
 
 sim_library(sim_cuda cuda 1 ${sim_dir}
   driver/capture.c driver/context.c driver/device.c driver/entries.c driver/errors.c
-  driver/event.c driver/faults.c driver/graph.c driver/kernels.c driver/launch.c driver/memory.c
-  driver/module.c driver/pool.c driver/settings.c driver/stream.c driver/timeline.c
-  driver/transfer.c)
+  driver/event.c driver/faults.c driver/graph.c driver/kernels.c driver/launch.c driver/log.c
+  driver/memory.c driver/module.c driver/pool.c driver/settings.c driver/stream.c driver/threads.c
+  driver/timeline.c driver/transfer.c)
 set_target_properties(sim_cuda PROPERTIES SUFFIX .so SOVERSION 1) # with the name to link by
 
 # In a folder of their own, so that putting the simulated driver on the path never hides a real
@@ -60,6 +60,7 @@ set(tests_dir ${PROJECT_BINARY_DIR}/tests)
 sim_program(sim_example example ${sim_dir})
 sim_program(conformance conformance ${tests_dir} check.c)
 sim_program(sim_test_driver test_driver ${tests_dir}/sim check.c)
+sim_program(sim_test_stamps test_stamps ${tests_dir}/sim check.c)
 sim_program(sim_test_threads test_threads ${tests_dir}/sim check.c)
 sim_program(sim_test_runtime test_runtime ${tests_dir}/sim check.c)
 add_dependencies(sim_test_runtime sim_cudart12 sim_cudart13)
@@ -67,6 +68,7 @@ add_dependencies(sim_test_runtime sim_cudart12 sim_cudart13)
 sim_test(conformance)
 sim_test(sim_example)
 sim_test(sim_test_driver)
+sim_test(sim_test_stamps)
 sim_test(sim_test_threads)
 sim_test(sim_test_runtime $<TARGET_FILE:sim_cudart12> $<TARGET_FILE:sim_cudart13>)
 if(TARGET sim_nccl)

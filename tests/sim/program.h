@@ -22,11 +22,16 @@ struct sim_program {
     /* Holds the stream. Returns when its condition came true (`now_ns` if it cannot tell), or
      * SIM_NEVER while it is false. */
     int64_t (*until)(struct sim_program *program, int64_t now_ns);
+    /* Skipped, like `begin`, once the context has a sticky error. */
+    void (*complete)(struct sim_program *program, int64_t time_ns);
     /* Always called, so it may release what the program holds. */
     void (*end)(struct sim_program *program, int64_t time_ns);
     int64_t timeout_ns; /* limit on `until`; 0 for none */
     int64_t run_ns;
-    int error; /* the sticky CUresult that reaching this program raises */
+    int error;    /* the sticky CUresult that reaching this program raises; `begin` may set it */
+    bool watched; /* the host looks for its effect without calling the driver */
+    const char *kernel_name; /* NULL unless it is a kernel; set by the driver, like the next */
+    uint64_t first_argument;
     void *target;
     uint64_t values[4];
 };

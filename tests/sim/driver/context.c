@@ -2,6 +2,7 @@
 
 #include "capture.h"
 #include "device.h"
+#include "log.h"
 #include "settings.h"
 #include "timeline.h"
 
@@ -292,6 +293,7 @@ CUresult sim_context_synchronize(CUcontext handle)
     TRY(sim_context_check(context));
     TRY(sim_capture_check_context(context));
     sim_drain(context);
+    sim_log_flush();
     return sim_context_check(context);
 }
 

@@ -18,6 +18,11 @@ CUresult sim_device_check(CUdevice device)
     return device >= 0 && device < sim_settings.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+bool sim_device_is_hopper_or_later(void)
+{
+    return sim_settings.compute_capability >= 90;
+}
+
 static CUresult check_query(const void *answer, CUdevice device)
 {
     return answer ? sim_device_check(device) : CUDA_ERROR_INVALID_VALUE;
@@ -79,7 +84,10 @@ CUresult sim_device_attribute(int *value, CUdevice_attribute attribute, CUdevice
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
     const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] =
+            (int)(sim_settings.compute_capability / 10),
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] =
+            (int)(sim_settings.compute_capability % 10),
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = sm_count(),
         [CU_DEVICE_ATTRIBUTE_PCI_BUS_ID] = FIRST_PCI_BUS + device,
         [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1980000,
@@ -104,7 +112,7 @@ CUresult sim_device_attribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
         [CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
-        [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] = 1,
+        [CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH] = sim_device_is_hopper_or_later(),
     };
     *value = values[attribute];
     return CUDA_SUCCESS;

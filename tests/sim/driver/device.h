@@ -13,4 +13,7 @@
 
 CUresult sim_device_check(CUdevice device);
 
+/* Whether it has clusters and programmatic dependent launch. */
+bool sim_device_is_hopper_or_later(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include "../program.h"
 #include "capture.h"
 #include "faults.h"
+#include "log.h"
 #include "settings.h"
 #include "timeline.h"
 
@@ -28,6 +29,7 @@ static void configure(void)
 {
     sim_settings_read();
     sim_faults_parse(sim_settings.faults);
+    sim_log_open(sim_settings.log);
 }
 
 /* On success, leave() must follow. */

@@ -20,12 +20,12 @@ static CUresult check_shape(const CUlaunchConfig *config, const struct sim_code 
                                                             : CUDA_ERROR_INVALID_VALUE;
 }
 
-static void *packed_arguments(void **extra)
+static bool is_programmatic(const CUlaunchConfig *config)
 {
-    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2)
-        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
-            return extra[1];
-    return NULL;
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed;
+    return false;
 }
 
 static CUresult prepare(const CUlaunchConfig *config, CUfunction handle, struct sim_stream **stream,
@@ -48,8 +48,11 @@ CUresult sim_launch_configured(const CUlaunchConfig *config, CUfunction handle, 
         TRY(sim_function_load((CUfunction)function));
         TRY(prepare(config, handle, &stream, &function)); /* loading lets go of the lock */
     }
-    void *first_argument = extra ? packed_arguments(extra) : NULL;
-    struct sim_program program = sim_kernel_program(function, extra ? &first_argument : parameters);
+    if (is_programmatic(config) && !sim_device_is_hopper_or_later())
+        return CUDA_ERROR_NOT_SUPPORTED;
+    struct sim_arguments arguments;
+    TRY(sim_kernel_arguments(function, parameters, extra, &arguments));
+    struct sim_program program = sim_kernel_program(function, &arguments);
     sim_stream_submit(stream, &program);
     return sim_stream_finish_launch(stream);
 }

@@ -6,6 +6,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define ALIGNMENT 256
 
@@ -45,6 +46,12 @@ enum sim_memory_kind sim_memory_kind(CUdeviceptr start, size_t size)
                                                                                   : SIM_OVERRUN;
 }
 
+bool sim_memory_reachable(CUdeviceptr start, size_t size)
+{
+    enum sim_memory_kind kind = sim_memory_kind(start, size);
+    return size == 0 || (kind != SIM_PAGEABLE && kind != SIM_OVERRUN);
+}
+
 static void add_region(struct sim_context *context, enum sim_memory_kind kind, void *start,
                        size_t size)
 {
@@ -59,7 +66,9 @@ static void add_region(struct sim_context *context, enum sim_memory_kind kind, v
 static void remove_region(struct region *region)
 {
     tdelete(region, &regions_by_address, compare_ranges);
-    if (region->kind != SIM_REGISTERED)
+    if (region->kind == SIM_PINNED)
+        munmap((void *)region->start, region->size);
+    else if (region->kind == SIM_DEVICE)
         free((void *)region->start);
     sim_pool_give(region);
 }
@@ -82,14 +91,24 @@ static size_t free_bytes(CUdevice device)
     return bytes;
 }
 
+/* Pinned memory has pages of its own, so that touching it after its death faults, as on a GPU. */
+static bool obtain(void **start, size_t size, enum sim_memory_kind kind)
+{
+    if (kind == SIM_DEVICE)
+        return posix_memalign(start, ALIGNMENT, size) == 0;
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != MAP_FAILED)
+        *start = pages;
+    return pages != MAP_FAILED;
+}
+
 static CUresult allocate(void **start, size_t size, enum sim_memory_kind kind)
 {
     struct sim_context *context;
     if (!start || size == 0)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(sim_context_current(&context));
-    if ((kind == SIM_DEVICE && size > free_bytes(context->device)) ||
-        posix_memalign(start, ALIGNMENT, size) != 0)
+    if ((kind == SIM_DEVICE && size > free_bytes(context->device)) || !obtain(start, size, kind))
         return CUDA_ERROR_OUT_OF_MEMORY;
     add_region(context, kind, *start, size);
     return CUDA_SUCCESS;

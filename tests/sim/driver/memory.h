@@ -9,4 +9,6 @@ enum sim_memory_kind { SIM_PAGEABLE, SIM_DEVICE, SIM_PINNED, SIM_REGISTERED, SIM
 /* SIM_OVERRUN if the range is partly inside an allocation. */
 enum sim_memory_kind sim_memory_kind(CUdeviceptr start, size_t size);
 
+bool sim_memory_reachable(CUdeviceptr start, size_t size);
+
 #endif

@@ -227,8 +227,8 @@ static CUresult read_attribute(int *value, CUfunction_attribute attribute,
     const int values[CU_FUNC_ATTRIBUTE_MAX] = {
         [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = SIM_MAX_BLOCK_THREADS,
         [CU_FUNC_ATTRIBUTE_NUM_REGS] = REGISTERS_PER_THREAD,
-        [CU_FUNC_ATTRIBUTE_PTX_VERSION] = 90,
-        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = 90,
+        [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)sim_settings.compute_capability,
+        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)sim_settings.compute_capability,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = code->max_dynamic_shared_bytes,
     };
     *value = values[attribute];

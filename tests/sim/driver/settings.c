@@ -23,6 +23,9 @@ static const struct setting {
     {"KERNTAPE_SIM_DRIFT_PPM", &sim_settings.drift_ppm, sim_parse_integer, 0, -500000, 500000},
     {"KERNTAPE_SIM_LAUNCH_TIME", &sim_settings.launch_ns, sim_parse_duration, 1500, 0, HOUR_NS},
     {"KERNTAPE_SIM_LOAD_TIME", &sim_settings.load_ns, sim_parse_duration, 0, 0, HOUR_NS},
+    {"KERNTAPE_SIM_GAP_TIME", &sim_settings.gap_ns, sim_parse_duration, 0, 0, HOUR_NS},
+    {"KERNTAPE_SIM_COMPUTE_CAPABILITY", &sim_settings.compute_capability, sim_parse_integer, 90, 50,
+     999},
     {"CUDA_LAUNCH_BLOCKING", &sim_settings.launch_blocking, sim_parse_integer, 0, 0, 1},
 };
 
@@ -62,4 +65,5 @@ void sim_settings_read(void)
         *setting->value = value;
     }
     sim_settings.faults = getenv("KERNTAPE_SIM_FAULTS");
+    sim_settings.log = getenv("KERNTAPE_SIM_LOG");
 }

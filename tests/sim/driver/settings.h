@@ -14,8 +14,11 @@ extern struct sim_settings {
     int64_t drift_ppm;
     int64_t launch_ns;
     int64_t load_ns;
+    int64_t gap_ns;
+    int64_t compute_capability;
     int64_t launch_blocking;
     const char *faults;
+    const char *log;
 } sim_settings;
 
 void sim_settings_read(void);

@@ -18,8 +18,9 @@ static struct sim_stream *open_stream(struct sim_context *context, unsigned flag
 {
     struct sim_stream *stream = sim_pool_take(&sim_streams);
     stream->context = context;
-    stream->queue = sim_queue_open(context, !legacy && !(flags & CU_STREAM_NON_BLOCKING));
     stream->id = ++last_id;
+    stream->queue =
+        sim_queue_open(context, stream->id, !legacy && !(flags & CU_STREAM_NON_BLOCKING));
     stream->flags = flags;
     return stream;
 }

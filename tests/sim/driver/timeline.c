@@ -1,8 +1,10 @@
 #include "timeline.h"
 
 #include "context.h"
+#include "log.h"
 #include "pool.h"
 #include "settings.h"
+#include "threads.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -32,11 +34,12 @@ struct sim_queue {
     struct sim_object object;
     struct sim_context *context;
     struct sim_queue *next_busy;
+    unsigned long long stream_id;
     bool blocking, closed;
     struct operation *ring;
     size_t capacity, head, count;
     enum { WAITING, HELD, RUNNING } phase; /* of the operation at the head */
-    int64_t phase_start_ns;
+    int64_t began_ns, phase_start_ns;
 };
 
 static struct sim_pool marks = {.noun = "mark", .object_size = sizeof(struct sim_mark)};
@@ -96,7 +99,7 @@ static int64_t phase_end_ns(const struct sim_queue *queue)
     if (queue->context->root->error)
         return start_ns;
     if (queue->phase == WAITING)
-        return later(start_ns, head->ready_ns);
+        return later(start_ns, head->ready_ns) + (program->kernel_name ? sim_settings.gap_ns : 0);
     if (queue->phase == RUNNING)
         return start_ns + program->run_ns;
     int64_t expiry_ns = program->timeout_ns ? start_ns + program->timeout_ns : SIM_NEVER;
@@ -109,6 +112,19 @@ static void free_queue(struct sim_queue *queue)
     sim_pool_give(queue);
 }
 
+static void finish(const struct sim_queue *queue, struct sim_program *program, int64_t time_ns)
+{
+    bool ran = !queue->context->root->error;
+    if (ran && program->complete)
+        program->complete(program, time_ns);
+    if (ran && program->kernel_name)
+        sim_log_kernel(program, queue->stream_id, queue->began_ns, time_ns);
+    if (program->end)
+        program->end(program, time_ns);
+    if (program->watched)
+        sim_ticker_release();
+}
+
 /* Ends the present phase of the queue that `link` points to. */
 static void step(struct sim_queue **link, int64_t time_ns)
 {
@@ -117,16 +133,16 @@ static void step(struct sim_queue **link, int64_t time_ns)
     CUresult *error = &queue->context->root->error;
     queue->phase_start_ns = time_ns;
     if (queue->phase == WAITING && !*error) {
-        *error = (CUresult)program->error;
+        queue->began_ns = time_ns;
         if (program->begin)
             program->begin(program, time_ns);
+        *error = (CUresult)program->error;
     }
     if (queue->phase != RUNNING) {
         queue->phase = queue->phase == WAITING && program->until ? HELD : RUNNING;
         return;
     }
-    if (program->end)
-        program->end(program, time_ns);
+    finish(queue, program, time_ns);
     queue->phase = WAITING;
     queue->head++;
     if (--queue->count > 0)
@@ -165,6 +181,17 @@ void sim_lock(void)
     advance();
 }
 
+bool sim_lock_at_exit(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return false;
+    advance();
+    return true;
+}
+
 void sim_unlock(void)
 {
     pthread_mutex_unlock(&lock);
@@ -178,6 +205,12 @@ void sim_pause(int64_t duration_ns)
     else
         sim_sleep(duration_ns);
     sim_lock();
+}
+
+void sim_wait(pthread_cond_t *condition)
+{
+    pthread_cond_wait(condition, &lock);
+    advance();
 }
 
 static void pause_until_next_step(void)
@@ -214,10 +247,12 @@ void sim_drain(const void *owner)
         pause_until_next_step();
 }
 
-struct sim_queue *sim_queue_open(struct sim_context *context, bool blocking)
+struct sim_queue *sim_queue_open(struct sim_context *context, unsigned long long stream_id,
+                                 bool blocking)
 {
     struct sim_queue *queue = sim_pool_take(&queues);
     queue->context = context;
+    queue->stream_id = stream_id;
     queue->blocking = blocking;
     return queue;
 }
@@ -255,6 +290,8 @@ void sim_queue_push(struct sim_queue *queue, const struct sim_program *program)
         queue->next_busy = busy_queues;
         busy_queues = queue;
     }
+    if (program->watched)
+        sim_ticker_hold();
     *operation_at(queue, queue->count++) =
         (struct operation){*program, now_ns + LATENCY_NS, ++last_serial};
     next_step_ns = earlier(next_step_ns, now_ns + LATENCY_NS);

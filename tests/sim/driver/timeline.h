@@ -1,12 +1,13 @@
 /* The simulated GPU: queues of programs on one timeline, and the lock that guards the whole driver.
- * No thread runs it. Taking the lock plays out, in order of time, all that has happened since it
- * was last taken. Except for the clocks and sim_sleep, call with the lock held. */
+ * Taking the lock plays out, in order of time, all that has happened since it was last taken.
+ * Except for the clocks and sim_sleep, call with the lock held. */
 #ifndef SIM_TIMELINE_H
 #define SIM_TIMELINE_H
 
 #include "../program.h"
 
 #include <cuda.h>
+#include <pthread.h>
 
 struct sim_context;
 struct sim_queue;
@@ -22,10 +23,13 @@ int64_t sim_to_gpu_ns(int64_t host_ns);
 int64_t sim_to_host_ns(int64_t gpu_ns);
 
 void sim_lock(void);
+/* Gives up after a while, since exit() may come from a signal handler inside a driver call. */
+bool sim_lock_at_exit(void);
 void sim_unlock(void);
 
 /* These let go of the lock for a while, so objects looked up before them may be gone after. */
 void sim_pause(int64_t duration_ns);
+void sim_wait(pthread_cond_t *condition);
 void sim_mark_wait(struct sim_mark *mark);
 /* Waits for the work queued so far in `owner`, which is a queue or a context. */
 void sim_drain(const void *owner);
@@ -34,7 +38,8 @@ bool sim_is_busy(const void *owner);
 bool sim_has_blocking_work(const struct sim_context *context);
 
 /* A blocking queue takes turns with the legacy queue of its context. */
-struct sim_queue *sim_queue_open(struct sim_context *context, bool blocking);
+struct sim_queue *sim_queue_open(struct sim_context *context, unsigned long long stream_id,
+                                 bool blocking);
 /* The work in it still runs. */
 void sim_queue_close(struct sim_queue *queue);
 bool sim_queue_is_full(const struct sim_queue *queue);

@@ -10,13 +10,6 @@
 /* The program's values. */
 enum { SOURCE, SIZE, PATTERN, COMPARISON };
 
-static CUresult check_reachable(CUdeviceptr start, size_t size)
-{
-    enum sim_memory_kind kind = sim_memory_kind(start, size);
-    return size > 0 && (kind == SIM_PAGEABLE || kind == SIM_OVERRUN) ? CUDA_ERROR_INVALID_VALUE
-                                                                     : CUDA_SUCCESS;
-}
-
 static void copy_bytes(struct sim_program *program, int64_t time_ns)
 {
     (void)time_ns;
@@ -89,7 +82,8 @@ static CUresult submit(CUstream handle, CUdeviceptr target, size_t size, struct 
 {
     struct sim_stream *stream;
     TRY(sim_stream_find_for_work(handle, &stream));
-    TRY(check_reachable(target, size));
+    if (!sim_memory_reachable(target, size))
+        return CUDA_ERROR_INVALID_VALUE;
     program.target = (void *)target;
     program.values[SIZE] = size;
     program.run_ns = (int64_t)(size / BYTES_PER_NS);
