@@ -12,10 +12,11 @@ function(sim_library target name version directory)
 endfunction()
 
 sim_library(sim_cuda cuda 1 ${sim_dir}
-  driver/capture.c driver/context.c driver/device.c driver/entries.c driver/errors.c
-  driver/event.c driver/faults.c driver/graph.c driver/kernels.c driver/launch.c driver/log.c
-  driver/memory.c driver/module.c driver/pool.c driver/settings.c driver/stream.c driver/threads.c
-  driver/timeline.c driver/transfer.c)
+  driver/capture.c driver/context.c driver/device.c driver/edges.c driver/entries.c driver/errors.c
+  driver/event.c driver/executable.c driver/faults.c driver/graph.c driver/host_call.c
+  driver/kernels.c driver/launch.c driver/log.c driver/memory.c driver/module.c driver/node_kinds.c
+  driver/nodes.c driver/pool.c driver/schedule.c driver/settings.c driver/stream.c driver/threads.c
+  driver/timeline.c driver/transfer.c driver/update.c driver/work.c)
 set_target_properties(sim_cuda PROPERTIES SUFFIX .so SOVERSION 1) # with the name to link by
 
 # In a folder of their own, so that putting the simulated driver on the path never hides a real
@@ -44,7 +45,7 @@ endif()
 
 # With no RPATH, so that LD_LIBRARY_PATH alone chooses between the simulator and a GPU.
 function(sim_program target name directory)
-  add_executable(${target} ${name}.c ${ARGN})
+  add_executable(${target} ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
                                              RUNTIME_OUTPUT_DIRECTORY ${directory})
   target_link_libraries(${target} PRIVATE sim_cuda kt_strict Threads::Threads ${CMAKE_DL_LIBS})
@@ -57,22 +58,25 @@ function(sim_test target)
 endfunction()
 
 set(tests_dir ${PROJECT_BINARY_DIR}/tests)
-sim_program(sim_example example ${sim_dir})
-sim_program(conformance conformance ${tests_dir} check.c)
-sim_program(sim_test_driver test_driver ${tests_dir}/sim check.c)
-sim_program(sim_test_stamps test_stamps ${tests_dir}/sim check.c)
-sim_program(sim_test_threads test_threads ${tests_dir}/sim check.c)
-sim_program(sim_test_runtime test_runtime ${tests_dir}/sim check.c)
+sim_program(sim_example example ${sim_dir} example.c)
+sim_program(conformance conformance ${tests_dir} check.c conformance/main.c conformance/graphs.c
+            conformance/graph_replay.c conformance/graph_structure.c conformance/graph_updates.c)
+sim_program(sim_test_graphs test_graphs ${tests_dir}/sim test_graphs.c check.c conformance/graphs.c)
+sim_program(sim_test_driver test_driver ${tests_dir}/sim test_driver.c check.c)
+sim_program(sim_test_stamps test_stamps ${tests_dir}/sim test_stamps.c check.c)
+sim_program(sim_test_threads test_threads ${tests_dir}/sim test_threads.c check.c)
+sim_program(sim_test_runtime test_runtime ${tests_dir}/sim test_runtime.c check.c)
 add_dependencies(sim_test_runtime sim_cudart12 sim_cudart13)
 
 sim_test(conformance)
 sim_test(sim_example)
 sim_test(sim_test_driver)
+sim_test(sim_test_graphs)
 sim_test(sim_test_stamps)
 sim_test(sim_test_threads)
 sim_test(sim_test_runtime $<TARGET_FILE:sim_cudart12> $<TARGET_FILE:sim_cudart13>)
 if(TARGET sim_nccl)
-  sim_program(sim_test_nccl test_nccl ${tests_dir}/sim check.c)
+  sim_program(sim_test_nccl test_nccl ${tests_dir}/sim test_nccl.c check.c)
   target_link_libraries(sim_test_nccl PRIVATE sim_nccl)
   sim_test(sim_test_nccl)
 endif()

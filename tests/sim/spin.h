@@ -22,6 +22,16 @@
     "  ret;\n"                                           \
     "}\n"
 
+/* Stores the GPU's clock where its parameter points. The simulator knows it by its name. */
+#define PTX_STAMP                                           \
+    ".visible .entry kerntape_stamp(.param .u64 place) {\n" \
+    "  .reg .u64 address, now;\n"                           \
+    "  ld.param.u64 address, [place];\n"                    \
+    "  mov.u64 now, %globaltimer;\n"                        \
+    "  st.u64 [address], now;\n"                            \
+    "  ret;\n"                                              \
+    "}\n"
+
 #define PTX_TRAP ".visible .entry raise_trap(.param .u64 unused) { trap; }\n"
 
 static inline CUresult spin(CUfunction function, CUstream stream, uint64_t duration_ns)

@@ -2,6 +2,8 @@
 
 #include "graph.h"
 
+#include <stdlib.h>
+
 struct sim_capture {
     struct sim_object object;
     uint64_t id;
@@ -11,6 +13,9 @@ struct sim_capture {
     bool invalidated;
     bool has_blocking_stream;
     struct sim_graph *graph;
+    /* Every frontier so far. It only grows, so that an event can keep one. */
+    struct sim_node **frontiers;
+    size_t frontiers_size;
 };
 
 static struct sim_pool captures = {.noun = "capture", .object_size = sizeof(struct sim_capture)};
@@ -70,62 +75,113 @@ CUresult sim_capture_check_work(const struct sim_stream *stream)
     return capture ? sim_capture_break(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) : CUDA_SUCCESS;
 }
 
-static CUresult draw_in(struct sim_capture *capture, struct sim_stream *stream)
+static CUresult draw_in(struct sim_capture *capture, struct sim_stream *stream,
+                        struct sim_frontier frontier)
 {
     if (stream == stream->context->legacy_stream)
         return sim_capture_break(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     stream->capture = capture;
-    stream->captured_steps = stream->joined_steps = 0;
+    stream->frontier = frontier;
     if (!(stream->flags & CU_STREAM_NON_BLOCKING))
         capture->has_blocking_stream = true;
     return CUDA_SUCCESS;
 }
 
-void sim_capture_add(struct sim_stream *stream, const struct sim_program *program)
+static bool frontier_has(const struct sim_capture *capture, struct sim_frontier frontier,
+                         const struct sim_node *node)
 {
-    stream->captured_steps++;
-    sim_graph_add(stream->capture->graph, program);
+    for (size_t i = 0; i < frontier.count; i++)
+        if (capture->frontiers[frontier.first + i] == node)
+            return true;
+    return false;
+}
+
+/* `frontier` must be the last in the capture's list. */
+static void extend(struct sim_capture *capture, struct sim_frontier *frontier,
+                   struct sim_node *node)
+{
+    if (frontier_has(capture, *frontier, node))
+        return;
+    capture->frontiers =
+        sim_grow(capture->frontiers, capture->frontiers_size, sizeof(struct sim_node *));
+    capture->frontiers[capture->frontiers_size++] = node;
+    frontier->count++;
+}
+
+void sim_capture_add(struct sim_stream *stream, const struct sim_work *work, bool programmatic)
+{
+    const CUgraphEdgeData plain = {0}, early = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                                .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    struct sim_capture *capture = stream->capture;
+    struct sim_node *node = sim_graph_add(capture->graph, work);
+    for (size_t i = 0; i < stream->frontier.count; i++) {
+        struct sim_node *before = capture->frontiers[stream->frontier.first + i];
+        bool starts_early = programmatic && sim_edge_is_valid(before, work->params.type, early);
+        sim_edge_add(before, node, starts_early ? early : plain);
+    }
+    stream->frontier = (struct sim_frontier){capture->frontiers_size, 0};
+    extend(capture, &stream->frontier, node);
 }
 
 struct sim_capture_point sim_capture_point_of(struct sim_stream *stream)
 {
-    return (struct sim_capture_point){stream->capture ? stream->capture->id : 0, stream,
-                                      stream->captured_steps};
+    return (struct sim_capture_point){stream->capture ? stream->capture->id : 0, stream->frontier};
+}
+
+static struct sim_frontier merge(struct sim_capture *capture, struct sim_frontier a,
+                                 struct sim_frontier b)
+{
+    struct sim_frontier merged = {capture->frontiers_size, 0};
+    for (size_t i = 0; i < a.count; i++)
+        extend(capture, &merged, capture->frontiers[a.first + i]);
+    for (size_t i = 0; i < b.count; i++)
+        extend(capture, &merged, capture->frontiers[b.first + i]);
+    return merged;
+}
+
+static struct sim_capture *capture_with_id(uint64_t id)
+{
+    struct sim_capture *capture;
+    for (size_t cursor = 0; (capture = sim_pool_next(&captures, &cursor));)
+        if (capture->id == id)
+            return capture;
+    return NULL;
 }
 
 CUresult sim_capture_await(struct sim_stream *stream, const struct sim_capture_point *point)
 {
     if (!point->capture_id)
         return sim_capture_break(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-    struct sim_stream *source = point->stream;
-    if (!source->capture || source->capture->id != point->capture_id)
+    struct sim_capture *capture = capture_with_id(point->capture_id);
+    if (!capture)
         return CUDA_ERROR_INVALID_VALUE;
     if (!stream->capture)
-        return draw_in(source->capture, stream);
-    if (stream->capture != source->capture)
+        return draw_in(capture, stream, point->frontier);
+    if (stream->capture != capture)
         return sim_capture_break(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
-    if (source != stream && source != source->capture->origin &&
-        source->joined_steps < point->steps) {
-        source->joined_steps = point->steps;
-        stream->captured_steps++; /* the duty to join passes to the waiter */
-    }
+    stream->frontier = merge(capture, stream->frontier, point->frontier);
     return CUDA_SUCCESS;
 }
 
-/* Takes all streams out of the capture, and says whether their work had joined the origin. */
-static bool dissolve(struct sim_capture *capture)
+/* Whether the origin comes after all the work. */
+static bool is_joined(const struct sim_capture *capture)
 {
-    bool joined = true;
-    struct sim_stream *stream;
-    for (size_t cursor = 0; (stream = sim_pool_next(&sim_streams, &cursor));) {
-        if (stream->capture != capture)
-            continue;
-        if (stream != capture->origin && stream->joined_steps < stream->captured_steps)
-            joined = false;
-        stream->capture = NULL;
+    for (size_t i = 0; i < capture->graph->count; i++) {
+        const struct sim_node *node = capture->graph->nodes[i];
+        if (node->out.count == 0 && !frontier_has(capture, capture->origin->frontier, node))
+            return false;
     }
+    return true;
+}
+
+static void dissolve(struct sim_capture *capture)
+{
+    struct sim_stream *stream;
+    for (size_t cursor = 0; (stream = sim_pool_next(&sim_streams, &cursor));)
+        if (stream->capture == capture)
+            stream->capture = NULL;
+    free(capture->frontiers);
     sim_pool_give(capture);
-    return joined;
 }
 
 void sim_capture_abandon(struct sim_stream *stream)
@@ -153,7 +209,7 @@ CUresult sim_capture_begin(CUstream handle, CUstreamCaptureMode mode)
     capture->thread = &sim_call;
     capture->mode = mode;
     capture->graph = sim_graph_new();
-    return draw_in(capture, stream);
+    return draw_in(capture, stream, (struct sim_frontier){0});
 }
 
 CUresult sim_capture_begin_v1(CUstream handle)
@@ -174,8 +230,9 @@ CUresult sim_capture_end(CUstream handle, CUgraph *graph_handle)
         return sim_capture_break(capture, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
     struct sim_graph *graph = capture->graph;
     CUresult result = capture->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
-    if (!dissolve(capture) && result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && !is_joined(capture))
         result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    dissolve(capture);
     if (graph_handle)
         *graph_handle = result == CUDA_SUCCESS ? (CUgraph)graph : NULL;
     if (!graph_handle || result != CUDA_SUCCESS)

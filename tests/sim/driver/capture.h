@@ -8,8 +8,7 @@
 /* What an event holds when it was last recorded in a capture. */
 struct sim_capture_point {
     uint64_t capture_id; /* 0 if it was not */
-    struct sim_stream *stream;
-    size_t steps;
+    struct sim_frontier frontier;
 };
 
 /* For a call marked BREAKS_CAPTURE. */
@@ -22,7 +21,8 @@ CUresult sim_capture_check_work(const struct sim_stream *stream);
 /* Invalidates the capture, and returns `result`. */
 CUresult sim_capture_break(struct sim_capture *capture, CUresult result);
 
-void sim_capture_add(struct sim_stream *stream, const struct sim_program *program);
+/* A programmatic kernel gets programmatic edges from the kernels before it. */
+void sim_capture_add(struct sim_stream *stream, const struct sim_work *work, bool programmatic);
 struct sim_capture_point sim_capture_point_of(struct sim_stream *stream);
 /* Makes the stream wait for a point, which draws it into that point's capture. */
 CUresult sim_capture_await(struct sim_stream *stream, const struct sim_capture_point *point);

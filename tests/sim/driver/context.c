@@ -52,6 +52,12 @@ static struct sim_context *given_or_current(CUcontext handle)
     return handle ? sim_pool_find(&contexts, handle) : top();
 }
 
+CUresult sim_context_find(CUcontext handle, struct sim_context **context)
+{
+    *context = given_or_current(handle);
+    return sim_context_check(*context);
+}
+
 static struct sim_context *new_context(CUdevice device)
 {
     struct sim_context *context = sim_pool_take(&contexts);

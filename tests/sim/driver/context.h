@@ -26,6 +26,9 @@ CUresult sim_context_check(const struct sim_context *context);
 /* The calling thread's context, checked. */
 CUresult sim_context_current(struct sim_context **context);
 
+/* The given context, or for NULL the calling thread's, checked. */
+CUresult sim_context_find(CUcontext handle, struct sim_context **context);
+
 /* Whether what belongs to `owner` dies with `context`. */
 static inline bool sim_context_holds(const struct sim_context *context,
                                      const struct sim_context *owner)

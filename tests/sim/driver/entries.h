@@ -37,6 +37,9 @@ _Noreturn void sim_abort(const char *format, ...) __attribute__((format(printf, 
 /* Returns an allocation, or ends the process if it failed. */
 void *sim_need(void *allocation);
 
+/* Returns an array of `count` items with room for one more. The array has no other source. */
+void *sim_grow(void *array, size_t count, size_t item_size);
+
 /* Passes a failure on to the caller. */
 #define TRY(call)                    \
     do {                             \

@@ -25,6 +25,7 @@ static const struct error {
     ERROR(CUDA_ERROR_FILE_NOT_FOUND, "file not found"),
     ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     ERROR(CUDA_ERROR_ILLEGAL_STATE, "the operation cannot be performed in the present state"),
+    ERROR(CUDA_ERROR_LOSSY_QUERY, "the query would leave out part of the answer"),
     ERROR(CUDA_ERROR_NOT_FOUND, "named symbol not found"),
     ERROR(CUDA_ERROR_NOT_READY, "device not ready"),
     ERROR(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"),
@@ -45,6 +46,7 @@ static const struct error {
     ERROR(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "legacy stream would depend on a capture"),
     ERROR(CUDA_ERROR_CAPTURED_EVENT, "event was last recorded in a capturing stream"),
     ERROR(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "capture was begun by another thread"),
+    ERROR(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "the graph update was not performed"),
     ERROR(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 
@@ -87,4 +89,10 @@ void *sim_need(void *allocation)
     if (!allocation)
         sim_abort("out of memory");
     return allocation;
+}
+
+void *sim_grow(void *array, size_t count, size_t item_size)
+{
+    bool may_be_full = (count & (count - 1)) == 0; /* its size is a power of two */
+    return may_be_full ? sim_need(reallocarray(array, count ? 2 * count : 1, item_size)) : array;
 }

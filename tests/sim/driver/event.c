@@ -1,4 +1,6 @@
 /* Events: each holds the mark that it was last recorded at. */
+#include "event.h"
+
 #include "capture.h"
 
 #define EVENT_FLAGS (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS)
@@ -66,6 +68,42 @@ CUresult sim_event_destroy(CUevent handle)
     return CUDA_SUCCESS;
 }
 
+CUresult sim_event_check(CUevent handle)
+{
+    struct event *event;
+    return find(handle, &event);
+}
+
+static void assign(struct event *event, struct sim_mark *mark, struct sim_capture_point point)
+{
+    sim_mark_release(event->mark);
+    event->mark = mark;
+    event->point = point;
+}
+
+void sim_event_record_in(CUevent handle, struct sim_queue *queue)
+{
+    assign((struct event *)handle, sim_queue_mark(queue), (struct sim_capture_point){0});
+}
+
+void sim_event_await_in(CUevent handle, struct sim_queue *queue)
+{
+    sim_queue_await(queue, ((struct event *)handle)->mark);
+}
+
+/* The flag EXTERNAL asks a capture for an event node, in place of an edge. */
+static CUresult capture_node(CUstream stream_handle, CUgraphNodeParams params)
+{
+    struct sim_stream *stream;
+    struct sim_work work;
+    TRY(sim_stream_find_for_work(stream_handle, &stream));
+    TRY(sim_work_describe(&work, &params));
+    if (!stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    sim_stream_submit(stream, &work);
+    return CUDA_SUCCESS;
+}
+
 CUresult sim_event_record(CUevent handle, CUstream stream_handle)
 {
     struct sim_stream *stream;
@@ -74,24 +112,32 @@ CUresult sim_event_record(CUevent handle, CUstream stream_handle)
     TRY(find(handle, &event));
     if (event->context->root != stream->context->root)
         return CUDA_ERROR_INVALID_HANDLE;
-    sim_mark_release(event->mark);
-    event->mark = stream->capture ? NULL : sim_queue_mark(sim_stream_ordered_queue(stream));
-    event->point = sim_capture_point_of(stream);
+    if (stream->capture)
+        assign(event, NULL, sim_capture_point_of(stream));
+    else
+        sim_event_record_in(handle, sim_stream_ordered_queue(stream));
     return CUDA_SUCCESS;
 }
 
 CUresult sim_event_record_with_flags(CUevent handle, CUstream stream_handle, unsigned flags)
 {
-    /* The only flag asks for an event node, which graphs here do not have. */
-    return flags ? CUDA_ERROR_NOT_SUPPORTED : sim_event_record(handle, stream_handle);
+    if (flags == CU_EVENT_RECORD_EXTERNAL)
+        return capture_node(
+            stream_handle,
+            (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_EVENT_RECORD, .eventRecord = {handle}});
+    return flags ? CUDA_ERROR_INVALID_VALUE : sim_event_record(handle, stream_handle);
 }
 
 CUresult sim_event_await(CUstream stream_handle, CUevent handle, unsigned flags)
 {
     struct sim_stream *stream;
     struct event *event;
+    if (flags == CU_EVENT_WAIT_EXTERNAL)
+        return capture_node(
+            stream_handle,
+            (CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .eventWait = {handle}});
     if (flags)
-        return CUDA_ERROR_NOT_SUPPORTED;
+        return CUDA_ERROR_INVALID_VALUE;
     TRY(sim_stream_find_for_work(stream_handle, &stream));
     TRY(find(handle, &event));
     if (event->point.capture_id || (stream->capture && event->mark))

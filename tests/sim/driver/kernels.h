@@ -5,11 +5,13 @@
 #include "../program.h"
 #include "module.h"
 
+#define SIM_MOST_ARGUMENTS 2
+
 /* A kernel's arguments, copied at the call as the real driver does. */
 struct sim_arguments {
     size_t count;
     union {
-        uint64_t words[2];
+        uint64_t words[SIM_MOST_ARGUMENTS];
         struct sim_program program; /* see SIM_PROGRAM_IMAGE */
     };
 };

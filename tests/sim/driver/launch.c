@@ -1,39 +1,70 @@
-/* Kernel launches: checks the request, loads the function, and submits its program. */
+/* Kernel launches and kernel nodes: checks the request, loads the function, and makes its work. */
+#include "capture.h"
 #include "device.h"
-#include "kernels.h"
-#include "stream.h"
 
 static bool within(uint64_t value, uint64_t most)
 {
     return value >= 1 && value <= most;
 }
 
-static CUresult check_shape(const CUlaunchConfig *config, const struct sim_code *function)
+static bool shape_fits(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, const struct sim_code *function)
 {
-    bool fits = within(config->gridDimX, INT32_MAX) && within(config->gridDimY, SIM_MAX_GRID_YZ) &&
-                within(config->gridDimZ, SIM_MAX_GRID_YZ) &&
-                within(config->blockDimZ, SIM_MAX_BLOCK_Z) &&
-                within((uint64_t)config->blockDimX * config->blockDimY,
-                       SIM_MAX_BLOCK_THREADS / config->blockDimZ) &&
-                config->sharedMemBytes <= (unsigned)function->max_dynamic_shared_bytes;
-    return fits && (config->attrs || config->numAttrs == 0) ? CUDA_SUCCESS
-                                                            : CUDA_ERROR_INVALID_VALUE;
+    return within(kernel->gridDimX, INT32_MAX) && within(kernel->gridDimY, SIM_MAX_GRID_YZ) &&
+           within(kernel->gridDimZ, SIM_MAX_GRID_YZ) &&
+           within(kernel->blockDimZ, SIM_MAX_BLOCK_Z) &&
+           within((uint64_t)kernel->blockDimX * kernel->blockDimY,
+                  SIM_MAX_BLOCK_THREADS / kernel->blockDimZ) &&
+           kernel->sharedMemBytes <= (unsigned)function->max_dynamic_shared_bytes;
 }
 
-static bool is_programmatic(const CUlaunchConfig *config)
+static CUresult bind_function(struct sim_work *work, struct sim_code *function)
 {
-    for (unsigned i = 0; i < config->numAttrs; i++)
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-            return config->attrs[i].value.programmaticStreamSerializationAllowed;
-    return false;
+    CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &work->params.kernel;
+    if (!shape_fits(kernel, function))
+        return CUDA_ERROR_INVALID_VALUE;
+    TRY(sim_kernel_arguments(function, kernel->kernelParams, kernel->extra, &work->arguments));
+    kernel->kernelParams = kernel->extra = NULL;
+    kernel->func = (CUfunction)function;
+    kernel->kern = (CUkernel)function->kernel;
+    kernel->ctx = (CUcontext)function->image->context;
+    work->binding = function->image->context->id;
+    work->program = sim_kernel_program(function, &work->arguments);
+    return CUDA_SUCCESS;
 }
 
-static CUresult prepare(const CUlaunchConfig *config, CUfunction handle, struct sim_stream **stream,
-                        struct sim_code **function)
+CUresult sim_launch_prepare(struct sim_work *work)
+{
+    const CUDA_KERNEL_NODE_PARAMS_v3 *kernel = &work->params.kernel;
+    struct sim_code *function;
+    if (kernel->func)
+        TRY(sim_function_for_node(kernel->func, NULL, &function));
+    else
+        TRY(sim_function_for_node((CUfunction)kernel->kern, kernel->ctx, &function));
+    function->loaded = true;
+    return bind_function(work, function);
+}
+
+static CUresult read_attributes(const CUlaunchConfig *config, struct sim_attributes *attributes,
+                                bool *programmatic)
+{
+    if (config->numAttrs > 0 && !config->attrs)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            *programmatic = attribute->value.programmaticStreamSerializationAllowed;
+        /* Those that are not simulated are hints, and a launch goes ahead without them. */
+        sim_attribute_write(attributes, attribute->id, &attribute->value);
+    }
+    return *programmatic && !sim_device_is_hopper_or_later() ? CUDA_ERROR_NOT_SUPPORTED
+                                                             : CUDA_SUCCESS;
+}
+
+static CUresult find(const CUlaunchConfig *config, CUfunction handle, struct sim_stream **stream,
+                     struct sim_code **function)
 {
     TRY(sim_stream_find_for_work(config->hStream, stream));
-    TRY(sim_function_for_launch(handle, (*stream)->context, function));
-    return check_shape(config, *function);
+    return sim_function_for_launch(handle, (*stream)->context, function);
 }
 
 CUresult sim_launch_configured(const CUlaunchConfig *config, CUfunction handle, void **parameters,
@@ -41,19 +72,30 @@ CUresult sim_launch_configured(const CUlaunchConfig *config, CUfunction handle, 
 {
     struct sim_stream *stream;
     struct sim_code *function;
-    if (!config || (parameters && extra))
+    bool programmatic = false;
+    if (!config)
         return CUDA_ERROR_INVALID_VALUE;
-    TRY(prepare(config, handle, &stream, &function));
+    TRY(find(config, handle, &stream, &function));
     if (!function->loaded) {
         TRY(sim_function_load((CUfunction)function));
-        TRY(prepare(config, handle, &stream, &function)); /* loading lets go of the lock */
+        TRY(find(config, handle, &stream, &function)); /* loading lets go of the lock */
     }
-    if (is_programmatic(config) && !sim_device_is_hopper_or_later())
+    struct sim_work work = {
+        .params.type = CU_GRAPH_NODE_TYPE_KERNEL,
+        .params.kernel = {NULL, config->gridDimX, config->gridDimY, config->gridDimZ,
+                          config->blockDimX, config->blockDimY, config->blockDimZ,
+                          config->sharedMemBytes, parameters, extra, NULL, NULL},
+        .attributes.priority = stream->priority,
+    };
+    TRY(bind_function(&work, function));
+    TRY(read_attributes(config, &work.attributes, &programmatic));
+    if (stream->capture) {
+        sim_capture_add(stream, &work, programmatic);
+        return CUDA_SUCCESS;
+    }
+    if (work.attributes.device_updatable)
         return CUDA_ERROR_NOT_SUPPORTED;
-    struct sim_arguments arguments;
-    TRY(sim_kernel_arguments(function, parameters, extra, &arguments));
-    struct sim_program program = sim_kernel_program(function, &arguments);
-    sim_stream_submit(stream, &program);
+    sim_stream_submit(stream, &work);
     return sim_stream_finish_launch(stream);
 }
 
@@ -71,6 +113,8 @@ CUresult sim_launch_cooperative(CUfunction handle, unsigned grid_x, unsigned gri
                                 unsigned block_z, unsigned shared_bytes, CUstream stream,
                                 void **parameters)
 {
-    return sim_launch(handle, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
-                      stream, parameters, NULL);
+    CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x,      block_y,
+                             block_z, shared_bytes, stream, &cooperative, 1};
+    return sim_launch_configured(&config, handle, parameters, NULL);
 }

@@ -10,36 +10,38 @@
 
 #define ALIGNMENT 256
 
-struct region {
+struct sim_region {
     struct sim_object object;
     struct sim_context *context;
     enum sim_memory_kind kind;
     CUdeviceptr start;
     size_t size;
+    bool allocated, of_graph;
+    size_t holders;
 };
 
-static struct sim_pool regions = {.noun = "allocation", .object_size = sizeof(struct region)};
+static struct sim_pool regions = {.noun = "allocation", .object_size = sizeof(struct sim_region)};
 static void *regions_by_address;
 
 /* Ranges that overlap compare equal. */
 static int compare_ranges(const void *left, const void *right)
 {
-    const struct region *a = left, *b = right;
+    const struct sim_region *a = left, *b = right;
     if (a->start + a->size <= b->start)
         return -1;
     return b->start + b->size <= a->start;
 }
 
-static struct region *overlapping(CUdeviceptr start, size_t size)
+static struct sim_region *overlapping(CUdeviceptr start, size_t size)
 {
-    struct region **found =
-        tfind(&(struct region){.start = start, .size = size}, &regions_by_address, compare_ranges);
+    struct sim_region **found = tfind(&(struct sim_region){.start = start, .size = size},
+                                      &regions_by_address, compare_ranges);
     return found ? *found : NULL;
 }
 
 enum sim_memory_kind sim_memory_kind(CUdeviceptr start, size_t size)
 {
-    struct region *region = overlapping(start, size);
+    struct sim_region *region = overlapping(start, size);
     if (!region)
         return SIM_PAGEABLE;
     return start >= region->start && start + size <= region->start + region->size ? region->kind
@@ -55,16 +57,20 @@ bool sim_memory_reachable(CUdeviceptr start, size_t size)
 static void add_region(struct sim_context *context, enum sim_memory_kind kind, void *start,
                        size_t size)
 {
-    struct region *region = sim_pool_take(&regions);
+    struct sim_region *region = sim_pool_take(&regions);
     region->context = context->root;
     region->kind = kind;
     region->start = (CUdeviceptr)start;
     region->size = size;
+    region->allocated = true;
     sim_need(tsearch(region, &regions_by_address, compare_ranges));
 }
 
-static void remove_region(struct region *region)
+static void remove_region(struct sim_region *region)
 {
+    region->allocated = false;
+    if (region->holders > 0)
+        return;
     tdelete(region, &regions_by_address, compare_ranges);
     if (region->kind == SIM_PINNED)
         munmap((void *)region->start, region->size);
@@ -75,7 +81,7 @@ static void remove_region(struct region *region)
 
 void sim_memory_forget(const struct sim_context *context)
 {
-    struct region *region;
+    struct sim_region *region;
     for (size_t cursor = 0; (region = sim_pool_next(&regions, &cursor));)
         if (region->context == context)
             remove_region(region);
@@ -84,7 +90,7 @@ void sim_memory_forget(const struct sim_context *context)
 static size_t free_bytes(CUdevice device)
 {
     size_t bytes = SIM_MEMORY_BYTES;
-    struct region *region;
+    struct sim_region *region;
     for (size_t cursor = 0; (region = sim_pool_next(&regions, &cursor));)
         if (region->kind == SIM_DEVICE && region->context->device == device)
             bytes -= region->size;
@@ -117,16 +123,58 @@ static CUresult allocate(void **start, size_t size, enum sim_memory_kind kind)
 /* Waits for the context first, as the real driver does: queued work may still use the memory. */
 static CUresult release(CUdeviceptr start, enum sim_memory_kind kind, CUresult if_unknown)
 {
-    struct region *region = overlapping(start, 1);
+    struct sim_region *region = overlapping(start, 1);
     if (region) {
         sim_drain(region->context);
         region = overlapping(start, 1);
     }
-    if (!region || region->start != start || region->kind != kind)
+    if (!region || region->start != start || region->kind != kind || !region->allocated)
         return if_unknown;
     TRY(sim_context_check(region->context));
     remove_region(region);
     return CUDA_SUCCESS;
+}
+
+CUresult sim_region_reserve(struct sim_region **region, CUdeviceptr *start, size_t size)
+{
+    TRY(sim_memory_allocate(start, size));
+    *region = overlapping(*start, 1);
+    (*region)->allocated = false;
+    (*region)->of_graph = true;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_region_find(struct sim_region **region, CUdeviceptr start)
+{
+    *region = overlapping(start, 1);
+    return *region && (*region)->of_graph && (*region)->start == start ? CUDA_SUCCESS
+                                                                       : CUDA_ERROR_INVALID_VALUE;
+}
+
+void sim_region_hold(struct sim_region *region)
+{
+    region->holders++;
+}
+
+void sim_region_release(struct sim_region *region)
+{
+    if (--region->holders == 0 && !region->allocated)
+        remove_region(region);
+}
+
+static void settle_region(struct sim_program *program, int64_t time_ns)
+{
+    (void)time_ns;
+    struct sim_region *region = program->target;
+    region->allocated = program->values[0];
+    sim_region_release(region);
+}
+
+void sim_region_queue(struct sim_region *region, bool allocates, struct sim_queue *queue)
+{
+    sim_region_hold(region);
+    sim_queue_push(queue, &(struct sim_program){
+                              .end = settle_region, .target = region, .values = {allocates}});
 }
 
 CUresult sim_memory_info(size_t *available, size_t *total)

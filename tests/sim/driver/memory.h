@@ -3,6 +3,7 @@
 #define SIM_MEMORY_H
 
 #include "entries.h"
+#include "timeline.h"
 
 enum sim_memory_kind { SIM_PAGEABLE, SIM_DEVICE, SIM_PINNED, SIM_REGISTERED, SIM_OVERRUN };
 
@@ -10,5 +11,16 @@ enum sim_memory_kind { SIM_PAGEABLE, SIM_DEVICE, SIM_PINNED, SIM_REGISTERED, SIM
 enum sim_memory_kind sim_memory_kind(CUdeviceptr start, size_t size);
 
 bool sim_memory_reachable(CUdeviceptr start, size_t size);
+
+/* A graph's allocation keeps its address for as long as a node or a queued run holds it, and beyond
+ * that if it was allocated and not freed. */
+struct sim_region;
+/* The caller must go on to hold it. */
+CUresult sim_region_reserve(struct sim_region **region, CUdeviceptr *start, size_t size);
+CUresult sim_region_find(struct sim_region **region, CUdeviceptr start);
+void sim_region_hold(struct sim_region *region);
+void sim_region_release(struct sim_region *region);
+/* Allocates or frees it in the queue's order. */
+void sim_region_queue(struct sim_region *region, bool allocates, struct sim_queue *queue);
 
 #endif

@@ -78,6 +78,7 @@ static struct sim_code *function_of_kernel(struct sim_code *kernel, struct sim_c
 {
     if (kernel->function_context_id != root->id) {
         kernel->function = code_named(module_of_library(kernel->image, root), kernel->name);
+        kernel->function->kernel = kernel;
         kernel->function_context_id = root->id;
     }
     return kernel->function;
@@ -91,6 +92,18 @@ CUresult sim_function_for_launch(CUfunction handle, struct sim_context *context,
         kernel ? function_of_kernel(kernel, context->root) : sim_pool_find(&functions, handle);
     return *function && (*function)->image->context == context->root ? CUDA_SUCCESS
                                                                      : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult sim_function_for_node(CUfunction handle, CUcontext context, struct sim_code **function)
+{
+    struct sim_context *owner;
+    if (!handle)
+        return CUDA_ERROR_INVALID_VALUE;
+    *function = sim_pool_find(&functions, handle);
+    if (*function)
+        return sim_context_check((*function)->image->context);
+    TRY(sim_context_find(context, &owner));
+    return sim_function_for_launch(handle, owner, function);
 }
 
 static CUresult check_file(const char *path)

@@ -19,6 +19,7 @@ struct sim_code {
     struct sim_object object;
     char *name;
     struct sim_image *image;
+    struct sim_code *kernel; /* that a function was made from */
     bool loaded;
     int max_dynamic_shared_bytes;
     /* The function that a kernel last stood for, and the id of that function's context. */
@@ -29,5 +30,8 @@ struct sim_code {
 /* The function that a launch's handle, of either kind, stands for in a context. */
 CUresult sim_function_for_launch(CUfunction handle, struct sim_context *context,
                                  struct sim_code **function);
+
+/* The same for a graph node, where a function brings its own context. `context` may be NULL. */
+CUresult sim_function_for_node(CUfunction handle, CUcontext context, struct sim_code **function);
 
 #endif

@@ -142,12 +142,12 @@ struct sim_queue *sim_stream_ordered_queue(struct sim_stream *stream)
     return stream->queue;
 }
 
-void sim_stream_submit(struct sim_stream *stream, const struct sim_program *program)
+void sim_stream_submit(struct sim_stream *stream, const struct sim_work *work)
 {
     if (stream->capture)
-        sim_capture_add(stream, program);
+        sim_capture_add(stream, work, false);
     else
-        sim_queue_push(sim_stream_ordered_queue(stream), program);
+        sim_queue_push(sim_stream_ordered_queue(stream), &work->program);
 }
 
 CUresult sim_stream_finish(struct sim_stream *stream)

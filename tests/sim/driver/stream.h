@@ -5,6 +5,13 @@
 
 #include "context.h"
 #include "timeline.h"
+#include "work.h"
+
+/* The nodes that the next captured work will depend on: a stretch of a list that the capture owns.
+ */
+struct sim_frontier {
+    size_t first, count;
+};
 
 struct sim_stream {
     struct sim_object object;
@@ -15,8 +22,7 @@ struct sim_stream {
     int priority;
     const void *thread; /* whose per-thread stream it is */
     struct sim_capture *capture;
-    /* Steps captured here, and how many of them another stream of the capture has waited for. */
-    size_t captured_steps, joined_steps;
+    struct sim_frontier frontier;
 };
 
 extern struct sim_pool sim_streams;
@@ -31,8 +37,8 @@ CUresult sim_stream_find_for_work(CUstream handle, struct sim_stream **stream);
  * first. */
 struct sim_queue *sim_stream_ordered_queue(struct sim_stream *stream);
 
-/* Queues a program, or captures it. */
-void sim_stream_submit(struct sim_stream *stream, const struct sim_program *program);
+/* Queues work, or captures it. */
+void sim_stream_submit(struct sim_stream *stream, const struct sim_work *work);
 
 /* Waits, without the lock, for the stream's work, and returns the error that it may have raised. */
 CUresult sim_stream_finish(struct sim_stream *stream);

@@ -3,33 +3,25 @@
 #include "entries.h"
 #include "timeline.h"
 
-#include <pthread.h>
 #include <signal.h>
 
 #define TICK_NS 200000
 
-struct worker {
-    const char *name;
-    void *(*body)(void *);
-    pthread_cond_t has_work;
-    bool started;
-};
-
-static void wake(struct worker *worker)
+void sim_thread_wake(struct sim_thread *thread)
 {
-    pthread_cond_signal(&worker->has_work);
-    if (worker->started)
+    pthread_cond_signal(&thread->has_work);
+    if (thread->started)
         return;
-    pthread_t thread;
+    pthread_t id;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, worker->body, worker) != 0)
-        sim_abort("cannot start the thread %s", worker->name);
+    if (pthread_create(&id, NULL, thread->body, thread) != 0)
+        sim_abort("cannot start the thread %s", thread->name);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_setname_np(thread, worker->name);
-    pthread_detach(thread);
-    worker->started = true;
+    pthread_setname_np(id, thread->name);
+    pthread_detach(id);
+    thread->started = true;
 }
 
 static size_t holds;
@@ -37,12 +29,12 @@ static bool ticker_sleeps = true;
 
 static void *tick(void *self)
 {
-    struct worker *worker = self;
+    struct sim_thread *thread = self;
     sim_lock();
     for (;;) {
         ticker_sleeps = holds == 0;
         if (ticker_sleeps)
-            sim_wait(&worker->has_work);
+            sim_wait(&thread->has_work);
         else
             sim_pause(TICK_NS);
     }
@@ -51,9 +43,9 @@ static void *tick(void *self)
 
 void sim_ticker_hold(void)
 {
-    static struct worker ticker = {"sim-device", tick, PTHREAD_COND_INITIALIZER, false};
+    static struct sim_thread ticker = {"sim-device", tick, PTHREAD_COND_INITIALIZER, false};
     if (holds++ == 0 && ticker_sleeps)
-        wake(&ticker);
+        sim_thread_wake(&ticker);
 }
 
 void sim_ticker_release(void)

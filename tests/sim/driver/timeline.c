@@ -13,7 +13,8 @@
 #include <time.h>
 
 #define QUEUE_DEPTH 1024
-#define LATENCY_NS 2000 /* from a call until an idle GPU starts on it */
+#define BRANCHES_DEPTH 65536 /* bounds the memory that queued graphs take */
+#define LATENCY_NS 2000      /* from a call until an idle GPU starts on it */
 #define POLL_NS 100000
 #define LONGEST_NAP_NS 10000000
 #define SHORTEST_NAP_NS 20000 /* a sleep cannot be this short, so yield */
@@ -35,6 +36,8 @@ struct sim_queue {
     struct sim_context *context;
     struct sim_queue *next_busy;
     unsigned long long stream_id;
+    struct sim_queue **branches;
+    size_t branch_count;
     bool blocking, closed;
     struct operation *ring;
     size_t capacity, head, count;
@@ -109,6 +112,7 @@ static int64_t phase_end_ns(const struct sim_queue *queue)
 static void free_queue(struct sim_queue *queue)
 {
     free(queue->ring);
+    free(queue->branches);
     sim_pool_give(queue);
 }
 
@@ -259,14 +263,35 @@ struct sim_queue *sim_queue_open(struct sim_context *context, unsigned long long
 
 void sim_queue_close(struct sim_queue *queue)
 {
+    for (size_t i = 0; i < queue->branch_count; i++)
+        sim_queue_close(queue->branches[i]);
     queue->closed = true;
     if (queue->count == 0)
         free_queue(queue);
 }
 
+struct sim_queue *sim_queue_branch(struct sim_queue *queue, size_t index)
+{
+    while (queue->branch_count <= index) {
+        queue->branches =
+            sim_grow(queue->branches, queue->branch_count, sizeof(struct sim_queue *));
+        queue->branches[queue->branch_count++] =
+            sim_queue_open(queue->context, queue->stream_id, false);
+    }
+    return queue->branches[index];
+}
+
+static size_t pending_in_branches(const struct sim_queue *queue)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < queue->branch_count; i++)
+        count += queue->branches[i]->count + pending_in_branches(queue->branches[i]);
+    return count;
+}
+
 bool sim_queue_is_full(const struct sim_queue *queue)
 {
-    return queue->count >= QUEUE_DEPTH;
+    return queue->count >= QUEUE_DEPTH || pending_in_branches(queue) >= BRANCHES_DEPTH;
 }
 
 /* A ring can pass QUEUE_DEPTH, since a graph is queued whole. */

@@ -42,6 +42,8 @@ struct sim_queue *sim_queue_open(struct sim_context *context, unsigned long long
                                  bool blocking);
 /* The work in it still runs. */
 void sim_queue_close(struct sim_queue *queue);
+/* A queue that runs beside this one, and closes with it. Nothing waits for it unless told to. */
+struct sim_queue *sim_queue_branch(struct sim_queue *queue, size_t index);
 bool sim_queue_is_full(const struct sim_queue *queue);
 void sim_queue_push(struct sim_queue *queue, const struct sim_program *program);
 /* Returns a reference to a new mark at the end of the queue. */

@@ -1,8 +1,9 @@
 /* Holds the simulated driver and the real one to the same behaviour. LD_LIBRARY_PATH decides which
  * of them runs it. A busy machine can only make things late, so no check sets a deadline: those
  * that need work to be unfinished are waived if the host stalled for longer than that work. */
-#include "check.h"
-#include "spin.h"
+#include "../check.h"
+#include "../spin.h"
+#include "graphs.h"
 
 #include <cudaTypedefs.h>
 #include <dlfcn.h>
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 #define SKIPPED 77
-#define LONG_NS (200 * MS)
 #define PER_THREAD CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
 
 static const char ptx[] = PTX_HEADER PTX_SPIN("spin") PTX_TRAP;
@@ -131,6 +131,26 @@ static void test_lookup(void)
         {"cuLaunchCooperativeKernel", 12000, PER_THREAD, "cuLaunchCooperativeKernel_ptsz"},
         {"cuGraphLaunch", 11080, 0, "cuGraphLaunch"},
         {"cuGraphLaunch", 11080, PER_THREAD, "cuGraphLaunch_ptsz"},
+        {"cuGraphAddKernelNode", 11080, 0, "cuGraphAddKernelNode"},
+        {"cuGraphAddKernelNode", 12000, 0, "cuGraphAddKernelNode_v2"},
+        {"cuGraphKernelNodeGetParams", 11080, 0, "cuGraphKernelNodeGetParams"},
+        {"cuGraphKernelNodeGetParams", 12000, 0, "cuGraphKernelNodeGetParams_v2"},
+        {"cuGraphKernelNodeSetParams", 11080, 0, "cuGraphKernelNodeSetParams"},
+        {"cuGraphKernelNodeSetParams", 12000, 0, "cuGraphKernelNodeSetParams_v2"},
+        {"cuGraphExecKernelNodeSetParams", 11080, 0, "cuGraphExecKernelNodeSetParams"},
+        {"cuGraphExecKernelNodeSetParams", 12000, 0, "cuGraphExecKernelNodeSetParams_v2"},
+        {"cuGraphExecUpdate", 11080, 0, "cuGraphExecUpdate"},
+        {"cuGraphExecUpdate", 12000, 0, "cuGraphExecUpdate_v2"},
+        {"cuGraphGetEdges", 12020, 0, "cuGraphGetEdges"},
+        {"cuGraphGetEdges", 12030, 0, "cuGraphGetEdges_v2"},
+        {"cuGraphAddDependencies", 12020, 0, "cuGraphAddDependencies"},
+        {"cuGraphAddDependencies", 12030, 0, "cuGraphAddDependencies_v2"},
+        {"cuGraphAddNode", 12020, 0, "cuGraphAddNode"},
+        {"cuGraphAddNode", 12030, 0, "cuGraphAddNode_v2"},
+        {"cuGraphInstantiate", 10000, 0, "cuGraphInstantiate"},
+        {"cuGraphInstantiate", 11000, 0, "cuGraphInstantiate_v2"},
+        {"cuGraphInstantiateWithParams", 12000, PER_THREAD, "cuGraphInstantiateWithParams_ptsz"},
+        {"cuGraphUpload", 12000, PER_THREAD, "cuGraphUpload_ptsz"},
         {"cuGetProcAddress", 11080, 0, "cuGetProcAddress"},
         {"cuGetProcAddress", 12000, 0, "cuGetProcAddress_v2"},
         {"cuCtxDestroy", 3000, 0, "cuCtxDestroy"},
@@ -590,6 +610,10 @@ int main(void)
     test_memory();
     test_capture_rules();
     test_graph();
+    set_up_graphs();
+    test_graph_structure();
+    test_graph_replay();
+    test_graph_updates();
     test_second_context();
     test_green_context();
     test_fork();
