@@ -44,7 +44,7 @@ static void gate(uint64_t limit_ns)
 static int64_t open_gate(void)
 {
     int64_t time_ns = now_ns();
-    __atomic_store_n(&words[OPENED], time_ns, __ATOMIC_RELEASE);
+    __atomic_store_n(&words[OPENED], (uint64_t)time_ns, __ATOMIC_RELEASE);
     return time_ns;
 }
 

@@ -22,8 +22,9 @@ static void test_branches(void)
     BETWEEN(ns_between(0, 1), 0, INFINITY);
     BETWEEN(ns_between(0, 3), 0, INFINITY);
     BETWEEN(ns_between(1, 2), 0.99 * LONG_NS, INFINITY);
-    BETWEEN(ns_between(3, 2), LONG_NS / 4, INFINITY); /* each starts well before the other ends */
-    BETWEEN(ns_between(1, 4), LONG_NS / 4, INFINITY);
+    BETWEEN(ns_between(3, 2), 0.25 * LONG_NS,
+            INFINITY); /* each starts well before the other ends */
+    BETWEEN(ns_between(1, 4), 0.25 * LONG_NS, INFINITY);
     BETWEEN(ns_between(2, 5), 0, INFINITY);
     BETWEEN(ns_between(4, 5), 0, INFINITY);
     OK(cuGraphDestroy(graph));
