@@ -47,7 +47,5 @@ include_directories(SYSTEM ${KERNTAPE_ZSTD_INCLUDE} ${KERNTAPE_UTHASH_INCLUDE})
 enable_testing()
 foreach(part src/tape src/record preload src/analyze src/output tools
         tests/sim tests/unit tests/hosts tests/command tests/gpu tests/bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()

@@ -1,17 +1,8 @@
 /* The handlers of calls that end a handle which the recorder may be holding. */
 #include "handlers.h"
-#include "record/graphs.h"
 #include "record/kernels.h"
-#include "record/recorder.h"
 #include "record/streams.h"
 #include "record/teardown.h"
-
-KT_HANDLER(graph_destroy, HANDLE)
-{
-    if (kt_recorder_is_running())
-        kt_graphs_forget(handle);
-    return real(handle);
-}
 
 KT_HANDLER(code_unload, HANDLE)
 {

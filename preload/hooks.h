@@ -16,24 +16,30 @@
 #include <stdbool.h>
 #include <vector_types.h>
 
+#include "record/driver.h"
+
 /* cuda.h renames these to their newest versions, and we need each version under its own name. */
 #undef cuCtxDestroy
 #undef cuDevicePrimaryCtxRelease
 #undef cuDevicePrimaryCtxReset
 #undef cuGetProcAddress
+#undef cuGraphExecKernelNodeSetParams
+#undef cuGraphExecUpdate
+#undef cuGraphInstantiate
 #undef cuStreamDestroy
 
-/* Past the newest headers that were checked, a name may stand for a signature that we lack. */
-#define KT_NEWEST 13001
+#define KT_NEWEST (KT_NEWEST_CUDA + 1)
 
 #define KT_TWINS(HOOK, library, name, since, SIGNATURE, handler)            \
     HOOK(library, name, name, since, KT_NEWEST, LEGACY, SIGNATURE, handler) \
     HOOK(library, name##_ptsz, name, since, KT_NEWEST, PER_THREAD, SIGNATURE, handler)
 #define KT_SINGLE(HOOK, name, since, SIGNATURE, handler) \
     HOOK(DRIVER, name, name, since, KT_NEWEST, ANY, SIGNATURE, handler)
-#define KT_REVISED(HOOK, name, since, v2_since, SIGNATURE, handler)    \
-    HOOK(DRIVER, name, name, since, v2_since, ANY, SIGNATURE, handler) \
-    HOOK(DRIVER, name##_v2, name, v2_since, KT_NEWEST, ANY, SIGNATURE, handler)
+#define KT_CHANGED(HOOK, name, since, v2_since, SIGNATURE, handler, V2_SIGNATURE, v2_handler) \
+    HOOK(DRIVER, name, name, since, v2_since, ANY, SIGNATURE, handler)                        \
+    HOOK(DRIVER, name##_v2, name, v2_since, KT_NEWEST, ANY, V2_SIGNATURE, v2_handler)
+#define KT_REVISED(HOOK, name, since, v2_since, SIGNATURE, handler) \
+    KT_CHANGED(HOOK, name, since, v2_since, SIGNATURE, handler, SIGNATURE, handler)
 
 /* clang-format off */
 #define KT_HOOKS(HOOK) \
@@ -46,6 +52,16 @@
     KT_TWINS(HOOK, DRIVER, cuLaunchKernelEx, 11060, LAUNCH_EX, launch_ex) \
     KT_TWINS(HOOK, DRIVER, cuLaunchCooperativeKernel, 9000, LAUNCH_COOPERATIVE, launch_cooperative) \
     KT_TWINS(HOOK, DRIVER, cuGraphLaunch, 10000, GRAPH_LAUNCH, graph_launch) \
+    KT_REVISED(HOOK, cuGraphInstantiate, 10000, 11000, INSTANTIATE, instantiate) \
+    KT_SINGLE(HOOK, cuGraphInstantiateWithFlags, 11040, INSTANTIATE_FLAGS, instantiate_flags) \
+    KT_TWINS(HOOK, DRIVER, cuGraphInstantiateWithParams, 12000, INSTANTIATE_PARAMS, instantiate_params) \
+    KT_CHANGED(HOOK, cuGraphExecUpdate, 10020, 12000, UPDATE, update, UPDATE_V2, update_v2) \
+    KT_CHANGED(HOOK, cuGraphExecKernelNodeSetParams, 10010, 12000, SET, set_kernel, SET, set_kernel_v2) \
+    KT_SINGLE(HOOK, cuGraphExecMemcpyNodeSetParams, 10020, SET_IN_CONTEXT, set_copy) \
+    KT_SINGLE(HOOK, cuGraphExecMemsetNodeSetParams, 10020, SET_IN_CONTEXT, set_fill) \
+    KT_SINGLE(HOOK, cuGraphExecChildGraphNodeSetParams, 11010, SET, set_child) \
+    KT_SINGLE(HOOK, cuGraphExecNodeSetParams, 12020, SET, set_any) \
+    KT_SINGLE(HOOK, cuGraphNodeSetEnabled, 11060, ENABLE, set_enabled) \
     KT_SINGLE(HOOK, cuGraphExecDestroy, 10000, HANDLE, graph_destroy) \
     KT_SINGLE(HOOK, cuModuleUnload, 2000, HANDLE, code_unload) \
     KT_SINGLE(HOOK, cuLibraryUnload, 12000, HANDLE, code_unload) \
@@ -55,8 +71,7 @@
     KT_SINGLE(HOOK, cuGreenCtxDestroy, 12040, HANDLE, green_context_destroy) \
     KT_REVISED(HOOK, cuDevicePrimaryCtxReset, 7000, 11000, DEVICE, device_reset) \
     KT_REVISED(HOOK, cuDevicePrimaryCtxRelease, 7000, 11000, DEVICE, device_release) \
-    HOOK(DRIVER, cuGetProcAddress, cuGetProcAddress, 11030, 12000, ANY, RESOLVE, resolve) \
-    HOOK(DRIVER, cuGetProcAddress_v2, cuGetProcAddress, 12000, KT_NEWEST, ANY, RESOLVE_V2, resolve_v2)
+    KT_CHANGED(HOOK, cuGetProcAddress, 11030, 12000, RESOLVE, resolve, RESOLVE_V2, resolve_v2)
 
 #define KT_RUNTIME_LAUNCH_PARAMETERS \
     const void *function, dim3 grid, dim3 block, void **parameters, size_t shared, CUstream stream
@@ -75,6 +90,24 @@
 #define KT_LAUNCH_EX_ARGUMENTS config, function, parameters, extra
 #define KT_GRAPH_LAUNCH_PARAMETERS CUgraphExec graph, CUstream stream
 #define KT_GRAPH_LAUNCH_ARGUMENTS graph, stream
+#define KT_INSTANTIATE_PARAMETERS \
+    CUgraphExec *graph, CUgraph source, CUgraphNode *failed, char *log, size_t log_bytes
+#define KT_INSTANTIATE_ARGUMENTS graph, source, failed, log, log_bytes
+#define KT_INSTANTIATE_FLAGS_PARAMETERS CUgraphExec *graph, CUgraph source, unsigned long long flags
+#define KT_INSTANTIATE_FLAGS_ARGUMENTS graph, source, flags
+#define KT_INSTANTIATE_PARAMS_PARAMETERS \
+    CUgraphExec *graph, CUgraph source, CUDA_GRAPH_INSTANTIATE_PARAMS *options
+#define KT_INSTANTIATE_PARAMS_ARGUMENTS graph, source, options
+#define KT_UPDATE_V2_PARAMETERS CUgraphExec graph, CUgraph source, void *report
+#define KT_UPDATE_V2_ARGUMENTS graph, source, report
+#define KT_UPDATE_PARAMETERS KT_UPDATE_V2_PARAMETERS, void *verdict
+#define KT_UPDATE_ARGUMENTS KT_UPDATE_V2_ARGUMENTS, verdict
+#define KT_SET_PARAMETERS CUgraphExec graph, CUgraphNode node, void *value
+#define KT_SET_ARGUMENTS graph, node, value
+#define KT_SET_IN_CONTEXT_PARAMETERS KT_SET_PARAMETERS, CUcontext context
+#define KT_SET_IN_CONTEXT_ARGUMENTS KT_SET_ARGUMENTS, context
+#define KT_ENABLE_PARAMETERS CUgraphExec graph, CUgraphNode node, unsigned enabled
+#define KT_ENABLE_ARGUMENTS graph, node, enabled
 #define KT_HANDLE_PARAMETERS void *handle
 #define KT_HANDLE_ARGUMENTS handle
 #define KT_DEVICE_PARAMETERS CUdevice device

@@ -1,6 +1,6 @@
 /* The handlers of launches: each puts its arguments in one form for the core. */
 #include "handlers.h"
-#include "record/launch.h"
+#include "record/replay.h"
 
 #define RECORD_DRIVER_CALL(request, call)         \
     bool recording = kt_launch_begin(&(request)); \
@@ -57,6 +57,8 @@ KT_HANDLER(launch_ex, LAUNCH_EX)
             request.shape.cluster[0] = attribute->value.clusterDim.x;
             request.shape.cluster[1] = attribute->value.clusterDim.y;
             request.shape.cluster[2] = attribute->value.clusterDim.z;
+        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            request.programmatic = attribute->value.programmaticStreamSerializationAllowed;
         }
     }
     RECORD_DRIVER_CALL(request, real(KT_LAUNCH_EX_ARGUMENTS));
@@ -65,8 +67,7 @@ KT_HANDLER(launch_ex, LAUNCH_EX)
 KT_HANDLER(graph_launch, GRAPH_LAUNCH)
 {
     kt_request request = request_of(hook, KERNTAPE_GRAPH, stream);
-    request.graph = graph;
-    RECORD_DRIVER_CALL(request, real(KT_GRAPH_LAUNCH_ARGUMENTS));
+    return kt_replay(&request, real, graph, stream);
 }
 
 KT_HANDLER(runtime_launch, RUNTIME_LAUNCH)

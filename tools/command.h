@@ -6,12 +6,13 @@
 #include "output/writer.h"
 
 /* Each is defined in the file of its name. */
-#define KT_COMMANDS(X) X(run) X(stats) X(info) X(dump)
+#define KT_COMMANDS(X) X(run) X(stats) X(info) X(dump) X(ctl)
 
 typedef enum kt_flag_group {
     KT_FLAGS_READ = 1 << 0, /* the filters and the format */
     KT_FLAGS_STATS = 1 << 1,
     KT_FLAGS_RUN = 1 << 2,
+    KT_FLAGS_CTL = 1 << 3,
 } kt_flag_group;
 
 /* Zeros are the defaults. */
@@ -26,6 +27,8 @@ typedef struct kt_request {
     size_t top; /* 0 if it was not given */
     const char *folder;
     const char *timing;
+    bool has_duration;
+    int64_t duration_ns;
 } kt_request;
 
 typedef struct kt_command {

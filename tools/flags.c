@@ -150,13 +150,18 @@ static bool set_timing(kt_request *request, const char *value)
     return choose(TIMINGS, value, strlen(value)) >= 0;
 }
 
+static bool set_duration(kt_request *request, const char *value)
+{
+    return request->has_duration = parse_duration(&request->duration_ns, value);
+}
+
 typedef struct flag {
     const char *name;
     const char *placeholder;
     bool (*set)(kt_request *request, const char *value);
     const char *help;
     const char *expected; /* completes "--flag takes" */
-    kt_flag_group group;
+    unsigned group;
     char letter;
     bool filters;
 } flag;
@@ -166,6 +171,8 @@ static const flag flags[] = {
      "a folder", KT_FLAGS_RUN, .letter = 'o'},
     {"timing", "MODE", set_timing, "which launches get GPU times:" TIMINGS, "one of" TIMINGS,
      .group = KT_FLAGS_RUN},
+    {"for", "TIME", set_duration, "how long all lasts; default 10s, and 0 ends it", DURATION,
+     .group = KT_FLAGS_CTL},
     {"by", "KEYS", set_by, "split each kernel's row; any of, with commas:" SPLITS,
      "any of these, with commas:" SPLITS, .group = KT_FLAGS_STATS},
     {"sort", "KEY", set_sort, "order of the rows:" ORDERS, "one of" ORDERS,
@@ -175,8 +182,8 @@ static const flag flags[] = {
     {"format", "FORMAT", set_format, "one of" FORMATS, "one of" FORMATS, .group = KT_FLAGS_READ},
     {"kernel", "TEXT", set_kernel, "only names that contain TEXT; repeat it for any of several",
      "part of a name", KT_FLAGS_READ, .filters = true},
-    {"rank", "LIST", set_rank, "only these ranks, such as 0,2-5", RANGES, KT_FLAGS_READ,
-     .filters = true},
+    {"rank", "LIST", set_rank, "only these ranks, such as 0,2-5", RANGES,
+     KT_FLAGS_READ | KT_FLAGS_CTL, .filters = true},
     {"stream", "LIST", set_stream, "only these streams", RANGES, KT_FLAGS_READ, .filters = true},
     {"device", "LIST", set_device, "only these devices", RANGES, KT_FLAGS_READ, .filters = true},
     {"from", "TIME", set_from, "only calls from TIME after the earliest tape began, such as 1.5s",

@@ -29,22 +29,27 @@ extern "C" {
 #define KERNTAPE_UNKNOWN (-1)
 
 typedef enum kerntape_kind {
-    KERNTAPE_KERNEL = 1,    /* a kernel launch */
-    KERNTAPE_GRAPH = 2,     /* a graph launch, timed as a whole */
+    KERNTAPE_KERNEL = 1,    /* a kernel launch; with `graph`, one that a graph launch made */
+    KERNTAPE_GRAPH = 2,     /* a graph launch as a whole; `count` kernels come with it, if known */
     KERNTAPE_LOSS = 3,      /* `count` launches that were not recorded; `text` says why */
     KERNTAPE_OPEN_CALL = 4, /* a launch call that had not returned after `host_ns` */
     KERNTAPE_NOTE = 5,      /* `text` from the recorder, such as a feature that is off */
     KERNTAPE_DAMAGE = 6,    /* a part of the file is missing: `text`, and `count` launches */
+    KERNTAPE_STEP = 7,      /* the job marked the start of a step */
+    KERNTAPE_PAUSE = 8,     /* launches are not recorded from here to the next resumption */
+    KERNTAPE_RESUME = 9,
 } kerntape_kind;
 
 /* Whether a launch has GPU times, or why not. */
 typedef enum kerntape_timing {
     KERNTAPE_NOT_TIMED = 0,    /* not asked for, or the launch failed */
-    KERNTAPE_TIMED = 1,        /* the only value that comes with GPU times */
+    KERNTAPE_TIMED = 1,        /* it has GPU times that can be trusted */
     KERNTAPE_UNFINISHED = 2,   /* the tape ends before the launch was seen to finish */
     KERNTAPE_POOL_EMPTY = 3,   /* all of the thread's brackets were in use */
     KERNTAPE_CONTEXT_GONE = 4, /* its context was destroyed first */
     KERNTAPE_DRIVER_ERROR = 5, /* the driver refused one of our calls, as it does after a fault */
+    KERNTAPE_ROUGH = 6,        /* it has GPU times, but they may take in more than the launch */
+    KERNTAPE_NOT_SAMPLED = 7,  /* the budget did not stretch to it */
 } kerntape_timing;
 
 typedef struct kerntape_kernel {
@@ -63,6 +68,12 @@ typedef struct kerntape_device {
     int64_t sm_count;
     int64_t compute_major;
     int64_t compute_minor;
+    /* The latest calibration. The biases have already been taken off the GPU times. */
+    const char *bracket; /* "events" or "stamps" */
+    int64_t idle_bias_ns;
+    int64_t backlog_bias_ns;
+    int64_t graph_bias_ns;
+    int64_t bias_error_ns; /* how far every GPU time may still be off, in the same direction */
 } kerntape_device;
 
 typedef struct kerntape_setting {
@@ -93,6 +104,7 @@ typedef struct kerntape_tape {
     const kerntape_device *const *devices;
     size_t setting_count;
     const kerntape_setting *const *settings;
+    int64_t cost_ns; /* the time that the recorder estimates to have cost the job */
 } kerntape_tape;
 
 typedef struct kerntape_record {
@@ -120,6 +132,10 @@ typedef struct kerntape_record {
     int64_t gpu_ns;
     int64_t count;
     const char *text;
+    int64_t queue_ns; /* from the call's return to the start on the GPU, or 0 if that came first */
+    int64_t node;     /* which of its graph's kernels, from 0 */
+    uint32_t weight;  /* it was chosen for timing with odds of 1 in this many; 0 if it was not */
+    uint32_t window;  /* not 0: every launch of the process was bracketed, in that window */
 } kerntape_record;
 
 typedef struct kerntape_reader kerntape_reader;
@@ -129,7 +145,8 @@ kerntape_reader *kerntape_reader_open(const char *path);
 
 /* The next record, or NULL at the end or after an error. The record and its `text` last until the
  * next call; its kernel and other strings last until the reader is closed. Each thread's launches
- * come in order, except that one whose GPU time was written much later comes with that time. */
+ * come in order, except that one whose GPU time was written much later comes with that time,
+ * and so do the kernels of a graph launch that was timed in detail. */
 const kerntape_record *kerntape_reader_next(kerntape_reader *reader);
 
 /* NULL, or why reading stopped, with the path: an unreadable or foreign file, or a newer format.

@@ -14,13 +14,15 @@ static const char *remark_on(const kerntape_record *record, char *remark)
     if (kt_is_launch(record) && record->result != 0)
         snprintf(remark, REMARK_BYTES, "failed with error %" PRId64, record->result);
     else if (kt_is_launch(record))
-        return record->timing > KERNTAPE_TIMED ? kerntape_timing_name(record->timing) : NULL;
+        return record->timing > KERNTAPE_TIMED && record->timing != KERNTAPE_NOT_SAMPLED
+                   ? kerntape_timing_name(record->timing)
+                   : NULL;
     else if (record->kind == KERNTAPE_OPEN_CALL)
         snprintf(remark, REMARK_BYTES, "%s had not returned", record->api);
     else if (record->kind == KERNTAPE_LOSS)
         snprintf(remark, REMARK_BYTES, "%s of %" PRId64 ": %s", kind, record->count, record->text);
     else
-        snprintf(remark, REMARK_BYTES, "%s: %s", kind, record->text);
+        snprintf(remark, REMARK_BYTES, "%s%s%s", kind, *record->text ? ": " : "", record->text);
     return remark;
 }
 
@@ -33,8 +35,7 @@ static void describe(kt_row *row, const kerntape_tape *tape, const kerntape_reco
                      const kt_name *name, int64_t origin_ns, const char *remark)
 {
     const kerntape_kernel *kernel = record->kernel;
-    bool launch = kt_is_launch(record), call = name != NULL, timed = launch && kt_is_timed(record);
-    bool gap = record->kind == KERNTAPE_LOSS || record->kind == KERNTAPE_DAMAGE;
+    bool launch = kt_is_launch(record), call = name != NULL;
 
     row->count = 0;
     kt_put(row, NULL, "time", KT_OFFSET,
@@ -50,6 +51,7 @@ static void describe(kt_row *row, const kerntape_tape *tape, const kerntape_reco
     kt_put(row, "stream", "stream", KT_ID, known_if(call, record->stream));
     kt_put(row, "launch_id", NULL, KT_ID, known_if(launch, record->launch_id));
     kt_put(row, "graph", NULL, KT_ID, known_if(record->graph > 0, record->graph));
+    kt_put(row, "node", NULL, KT_ID, record->node);
     kt_put_text(row, "api", NULL, KT_TEXT, record->api);
     kt_put_text(row, "driver_api", NULL, KT_TEXT, record->driver_api);
     kt_put(row, "result", NULL, KT_ID, known_if(launch, record->result));
@@ -66,9 +68,13 @@ static void describe(kt_row *row, const kerntape_tape *tape, const kerntape_reco
     kt_put(row, "driver_ns", NULL, KT_DURATION, known_if(launch, record->driver_ns));
     kt_put(row, "own_ns", NULL, KT_DURATION, known_if(launch, record->own_ns));
     kt_put_text(row, "timing", NULL, KT_TEXT, launch ? kerntape_timing_name(record->timing) : NULL);
-    kt_put(row, "gpu_start_ns", NULL, KT_INSTANT, known_if(timed, record->gpu_start_ns));
-    kt_put(row, "gpu_ns", "GPU", KT_DURATION, known_if(timed, record->gpu_ns));
-    kt_put(row, "count", NULL, KT_COUNT, known_if(gap, record->count));
+    kt_put(row, "gpu_start_ns", NULL, KT_INSTANT, record->gpu_start_ns);
+    kt_put(row, "gpu_ns", "GPU", KT_DURATION, record->gpu_ns)->mark =
+        record->timing == KERNTAPE_ROUGH ? "≤" : NULL;
+    kt_put(row, "queue_ns", NULL, KT_DURATION, record->queue_ns);
+    kt_put(row, "weight", NULL, KT_ID, known_if(record->weight, record->weight));
+    kt_put(row, "window", NULL, KT_ID, known_if(record->window, record->window));
+    kt_put(row, "count", NULL, KT_COUNT, record->count);
     kt_put_text(row, "text", NULL, KT_TEXT, record->text);
     kt_put_text(row, NULL, "", KT_REMARK, remark);
 }
@@ -92,5 +98,5 @@ static bool take_record(void *state, const kt_source *source, const kerntape_rec
 
 kt_analysis kt_dump_analysis(kt_dump *dump)
 {
-    return (kt_analysis){dump, take_record, NULL};
+    return (kt_analysis){dump, take_record, NULL, NULL};
 }

@@ -31,6 +31,11 @@ static void describe_device(const void *source, size_t index, kt_row *row)
     kt_put_text(row, "uuid", "\n   ", KT_TEXT, device->uuid);
     kt_put_text(row, "pci_bus_id", ", PCI ", KT_TEXT, device->pci_bus_id);
     kt_put_text(row, "mig_uuid", "\n   ", KT_TEXT, device->mig_uuid);
+    kt_put_text(row, "bracket", "\n   timed by ", KT_TEXT, device->bracket);
+    kt_put(row, "idle_bias_ns", "\n   bias: idle ", KT_DURATION, device->idle_bias_ns);
+    kt_put(row, "backlog_bias_ns", ", backlogged ", KT_DURATION, device->backlog_bias_ns);
+    kt_put(row, "graph_bias_ns", ", in graphs ", KT_DURATION, device->graph_bias_ns);
+    kt_put(row, "bias_error_ns", ", ±", KT_DURATION, device->bias_error_ns);
 }
 
 static void describe_setting(const void *source, size_t index, kt_row *row)
@@ -73,6 +78,10 @@ static void describe(kt_row *row, const kt_info *info, const kt_source *source, 
     kt_totals_describe(totals, row);
     kt_put(row, "clock_error_ns", "GPU clock error", KT_DURATION,
            totals->timed ? tape->clock_error_ns : KERNTAPE_UNKNOWN);
+    kt_put(row, "cost_ns", "recorder's cost", KT_DURATION, tape->cost_ns)->mark = "~";
+    kt_put_ratio(row, "cost_share", "  share of the time", KT_SHARE, tape->cost_ns,
+                 kt_minus(tape->end_ns, tape->start_ns))
+        ->mark = "~";
     kt_put(row, "frames", "frames", KT_COUNT, (int64_t)tape->frames);
     kt_put(row, "bytes", "size", KT_BYTES, bytes);
     kt_put_ratio(row, "bytes_per_launch", "bytes a launch", KT_REAL, bytes,
@@ -113,5 +122,5 @@ static void end_tape(void *state, const kt_source *source)
 
 kt_analysis kt_info_analysis(kt_info *info)
 {
-    return (kt_analysis){info, take_record, end_tape};
+    return (kt_analysis){info, take_record, end_tape, NULL};
 }

@@ -65,7 +65,8 @@ static bool read_records(kt_scan *scan, kerntape_reader *reader, kt_source *sour
                          const kt_analysis *analysis, const kt_observer *observer)
 {
     bool filtered = kt_filter_splits_tapes(scan->filter), going = true;
-    kt_busy busy = {0};
+    kt_strata strata = {0};
+    kt_timeline timeline = {0};
     for (const kerntape_record *record; going && (record = kerntape_reader_next(reader));) {
         if (++scan->records_read % RECORDS_PER_PROGRESS == 0)
             observer->progress(observer->state, source);
@@ -78,11 +79,20 @@ static bool read_records(kt_scan *scan, kerntape_reader *reader, kt_source *sour
             name = kt_name_of(&scan->names, record);
         bool wanted = !filtered || passes(scan, record, name);
         if (wanted || gap)
-            kt_totals_count(&source->totals, &busy, record);
-        if (wanted)
+            kt_totals_count(&source->totals, record);
+        if (wanted && kt_is_launch(record)) {
+            kt_sum *group =
+                analysis->launch ? analysis->launch(analysis->state, source, record, name) : NULL;
+            if (record->result == 0)
+                kt_strata_add(&strata, group, name, record);
+            if (record->result == 0 && record->node < 0)
+                kt_timeline_add(&timeline, record);
+        }
+        if (wanted && analysis->record)
             going = analysis->record(analysis->state, source, record, name);
     }
-    source->totals.gpu = kt_busy_finish(&busy);
+    kt_strata_finish(&strata, source->tape, &source->totals.sums);
+    source->totals.gpu = kt_timeline_finish(&timeline, &source->totals.sums.timeline);
     kt_names_forget_reader(&scan->names);
     return going;
 }

@@ -16,10 +16,13 @@ typedef struct kt_source {
 typedef struct kt_analysis {
     void *state;
     /* Each record that passes the filter, with a name if it is a launch or an open call. Returning
-     * false stops the scan. */
+     * false stops the scan. May be NULL. */
     bool (*record)(void *state, const kt_source *source, const kerntape_record *record,
                    const kt_name *name);
     void (*tape_end)(void *state, const kt_source *source); /* may be NULL */
+    /* Each launch too, if it is not NULL. Returns the sum to add it to when the tape ends. */
+    kt_sum *(*launch)(void *state, const kt_source *source, const kerntape_record *launch,
+                      const kt_name *name);
 } kt_analysis;
 
 /* Hears how the reading goes, whatever the filter leaves out of a tape. */

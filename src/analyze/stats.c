@@ -17,7 +17,8 @@ typedef struct group_key {
 
 typedef struct group {
     int64_t launches;
-    kt_timings timings;
+    kt_sum sum;
+    bool listed; /* a graph whose kernels have rows too */
     kt_distribution durations;
     group_key key;
     const kt_name *name;
@@ -145,26 +146,23 @@ static group *group_of(kt_stats *stats, const kerntape_tape *tape, const kerntap
     return *recent;
 }
 
-static bool take_record(void *state, const kt_source *source, const kerntape_record *record,
-                        const kt_name *name)
+static kt_sum *take_launch(void *state, const kt_source *source, const kerntape_record *record,
+                           const kt_name *name)
 {
     kt_stats *stats = state;
-    if (!kt_is_launch(record))
-        return true;
     group *own = group_of(stats, source->tape, record, name);
     if (stats->options.by[KT_BY_THREAD] &&
         (!own->thread_name || strcmp(own->thread_name, record->thread_name) != 0))
         own->thread_name = reconcat(own->thread_name, record->thread_name, NULL);
     if (record->result != 0) {
         own->failed++;
-        return true;
+        return NULL;
     }
     own->launches++;
-    if (kt_is_timed(record)) {
-        kt_timings_add(&own->timings, record->gpu_ns);
-        kt_distribution_add(&own->durations, record->gpu_ns, 1);
-    }
-    return true;
+    own->listed |= kt_is_listed_graph(record);
+    if (record->timing == KERNTAPE_TIMED)
+        kt_distribution_add(&own->durations, record->gpu_ns, record->weight ? record->weight : 1);
+    return &own->sum;
 }
 
 static void end_tape(void *state, const kt_source *source)
@@ -175,14 +173,14 @@ static void end_tape(void *state, const kt_source *source)
 
 kt_analysis kt_stats_analysis(kt_stats *stats)
 {
-    return (kt_analysis){stats, take_record, end_tape};
+    return (kt_analysis){stats, NULL, end_tape, take_launch};
 }
 
 static int64_t sort_value(const group *row, kt_order order)
 {
     switch (order) {
     case KT_SORT_TOTAL:
-        return row->estimate.total_ns;
+        return row->estimate.total_ns >= 0 ? row->estimate.total_ns : row->estimate.high_ns;
     case KT_SORT_LAUNCHES:
         return row->launches;
     case KT_SORT_MEAN:
@@ -260,23 +258,29 @@ static void describe_row(const void *source, size_t index, kt_row *row)
     const kt_stats *stats = source;
     const group *of = index == KT_BLANK_ROW ? &blank : stats->rows[index];
     const kt_estimate *estimate = &of->estimate;
-    bool estimated = of->timings.count < of->launches;
+    bool estimated = kt_sum_is_estimated(&of->sum),
+         bounded = estimate->total_ns < 0 && estimate->high_ns >= 0;
     kt_order order = stats->options.order;
 
     kt_put_text(row, "name", "kernel", KT_KERNEL, of->name ? of->name->text : NULL);
     kt_put_text(row, "kind", NULL, KT_TEXT, of->name ? kerntape_kind_name(of->name->kind) : NULL);
     describe_split(stats->options.by, of, row);
     kt_put(row, "launches", "launches", KT_COUNT, of->launches);
-    kt_put(row, "timed", stats->any_estimate ? "timed" : NULL, KT_COUNT, of->timings.count)->spare =
-        2;
+    kt_put(row, "timed", stats->any_estimate ? "timed" : NULL, KT_COUNT, of->sum.timed)->spare = 2;
     kt_put(row, "failed", stats->any_failed ? "failed" : NULL, KT_COUNT, of->failed);
-    kt_put(row, "total_ns", "total", KT_DURATION, estimate->total_ns)->mark =
-        estimated ? "~" : NULL;
+    kt_put(row, NULL, "total", KT_DURATION, bounded ? estimate->high_ns : estimate->total_ns)
+        ->mark = bounded                       ? "≤"
+                 : kt_sum_is_partial(&of->sum) ? "≥"
+                 : estimated                   ? "~"
+                                               : NULL;
+    kt_put(row, "total_ns", NULL, KT_DURATION, estimate->total_ns);
     kt_put(row, "total_low_ns", NULL, KT_DURATION, estimate->low_ns);
     kt_put(row, "total_high_ns", NULL, KT_DURATION, estimate->high_ns);
-    kt_put_ratio(row, NULL, "±", KT_SHARE, estimated ? estimate->high_ns - estimate->total_ns : -1,
+    kt_put_ratio(row, NULL, "±", KT_SHARE, estimated ? estimate->margin_ns : -1,
                  estimate->total_ns);
-    kt_put_ratio(row, "share", "%", KT_SHARE, estimate->total_ns, stats->total_ns);
+    kt_put(row, "unestimated", NULL, KT_COUNT, of->sum.unknown);
+    kt_put_ratio(row, "share", "%", KT_SHARE, of->listed ? -1 : estimate->total_ns,
+                 stats->total_ns);
     /* The column that the rows are sorted by is never spare. */
     kt_put(row, "mean_ns", "mean", KT_DURATION, estimate->mean_ns)->spare =
         order == KT_SORT_MEAN ? 0 : 3;
@@ -288,15 +292,15 @@ static void describe_row(const void *source, size_t index, kt_row *row)
 
 static void finish_group(kt_stats *stats, group *done)
 {
-    bool timed = done->timings.count > 0;
-    done->estimate = kt_estimate_total(&done->timings, done->launches);
+    bool timed = done->sum.timed > 0;
+    done->estimate = kt_estimate_of(&done->sum);
     done->min_ns = timed ? done->durations.min_ns : KERNTAPE_UNKNOWN;
     done->max_ns = timed ? done->durations.max_ns : KERNTAPE_UNKNOWN;
     done->p50_ns = kt_distribution_percentile_ns(&done->durations, 50);
     done->p99_ns = kt_distribution_percentile_ns(&done->durations, 99);
-    if (timed)
+    if (done->estimate.total_ns >= 0 && !done->listed)
         stats->total_ns = kt_plus(stats->total_ns, done->estimate.total_ns);
-    stats->any_estimate |= timed && done->timings.count < done->launches;
+    stats->any_estimate |= kt_sum_is_estimated(&done->sum);
     stats->any_failed |= done->failed > 0;
 }
 
@@ -344,10 +348,10 @@ double kt_stats_share_from(const kt_stats *stats, size_t row)
     double rest_ns = 0;
     for (; row < stats->row_count; row++) {
         const group *each = stats->rows[row];
-        if (each->timings.count)
-            rest_ns += (double)each->estimate.total_ns;
-        else if (each->launches)
+        if (each->sum.unbounded && !each->listed)
             return -1;
+        if (each->estimate.total_ns > 0 && !each->listed)
+            rest_ns += (double)each->estimate.total_ns;
     }
     return stats->total_ns ? rest_ns / (double)stats->total_ns : -1;
 }

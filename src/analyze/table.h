@@ -54,7 +54,7 @@ typedef struct kt_cell {
     };
 } kt_cell;
 
-enum { KT_MAX_COLUMNS = 64 };
+enum { KT_MAX_COLUMNS = 96 };
 
 struct kt_row {
     size_t count;

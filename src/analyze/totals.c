@@ -25,7 +25,7 @@ const char *kt_reason_words(size_t reason)
     return reasons[reason].words;
 }
 
-static void count_launch(kt_totals *totals, kt_busy *busy, const kerntape_record *launch)
+static void count_launch(kt_totals *totals, const kerntape_record *launch)
 {
     if (launch->result != 0) {
         totals->failed++;
@@ -33,19 +33,17 @@ static void count_launch(kt_totals *totals, kt_busy *busy, const kerntape_record
     }
     totals->launches++;
     totals->graph_launches += launch->kind == KERNTAPE_GRAPH;
-    if (!kt_is_timed(launch)) {
+    totals->graph_kernels += launch->node >= 0;
+    if (launch->timing == KERNTAPE_TIMED)
+        totals->timed++;
+    else
         totals->untimed[reason_of(launch->timing)]++;
-        return;
-    }
-    totals->timed++;
-    totals->kernel_sum_ns = kt_plus(totals->kernel_sum_ns, launch->gpu_ns);
-    kt_busy_add(busy, launch->device, launch->gpu_start_ns, launch->gpu_ns);
 }
 
-void kt_totals_count(kt_totals *totals, kt_busy *busy, const kerntape_record *record)
+void kt_totals_count(kt_totals *totals, const kerntape_record *record)
 {
     if (kt_is_launch(record)) {
-        count_launch(totals, busy, record);
+        count_launch(totals, record);
         return;
     }
     int64_t count = record->count > 0 ? record->count : 0;
@@ -54,9 +52,10 @@ void kt_totals_count(kt_totals *totals, kt_busy *busy, const kerntape_record *re
     } else if (record->kind == KERNTAPE_DAMAGE) {
         totals->damaged_parts++;
         totals->damaged_launches = kt_plus(totals->damaged_launches, count);
-    } else if (record->kind == KERNTAPE_OPEN_CALL) {
-        totals->open_calls++;
     }
+    totals->open_calls += record->kind == KERNTAPE_OPEN_CALL;
+    totals->pauses += record->kind == KERNTAPE_PAUSE;
+    totals->steps += record->kind == KERNTAPE_STEP;
 }
 
 void kt_totals_merge(kt_totals *totals, const kt_totals *more)
@@ -66,6 +65,7 @@ void kt_totals_merge(kt_totals *totals, const kt_totals *more)
     MERGE(open_tapes);
     MERGE(launches);
     MERGE(graph_launches);
+    MERGE(graph_kernels);
     MERGE(failed);
     MERGE(timed);
     for (size_t reason = 0; reason < KT_REASON_COUNT; reason++)
@@ -74,21 +74,28 @@ void kt_totals_merge(kt_totals *totals, const kt_totals *more)
     MERGE(damaged_parts);
     MERGE(damaged_launches);
     MERGE(open_calls);
-    MERGE(kernel_sum_ns);
+    MERGE(pauses);
+    MERGE(steps);
+    kt_sum_add(&totals->sums.kernels, &more->sums.kernels);
+    kt_sum_add(&totals->sums.graphs, &more->sums.graphs);
+    kt_sum_add(&totals->sums.timeline, &more->sums.timeline);
     MERGE(gpu.devices);
     MERGE(gpu.busy_ns);
     MERGE(gpu.span_ns);
-    totals->gpu.clipped |= more->gpu.clipped;
+    MERGE(gpu.margin_ns);
+    MERGE(gpu.windows);
+    totals->gpu.estimated |= more->gpu.estimated;
+    totals->gpu.at_least |= more->gpu.at_least;
 }
 
 bool kt_totals_sum_is_partial(const kt_totals *totals)
 {
-    return totals->timed < totals->launches || totals->lost || totals->damaged_parts;
+    return kt_sum_is_partial(&totals->sums.kernels) || totals->lost || totals->damaged_parts;
 }
 
 bool kt_totals_busy_is_partial(const kt_totals *totals)
 {
-    return kt_totals_sum_is_partial(totals) || totals->gpu.clipped;
+    return totals->gpu.at_least || totals->lost || totals->damaged_parts;
 }
 
 /* Text mentions it only if it happened. */
@@ -97,10 +104,43 @@ static void put_rare(kt_row *row, const char *name, const char *heading, int64_t
     kt_put(row, name, count ? heading : NULL, KT_COUNT, count);
 }
 
+const char *kt_doubt_mark(bool at_least, bool estimated)
+{
+    return at_least ? (estimated ? "at least ~" : "at least ") : estimated ? "~" : "";
+}
+
+static void describe_times(const kt_totals *totals, kt_row *row)
+{
+    const kt_sum *kernels = &totals->sums.kernels;
+    kt_estimate sum = kt_estimate_of(kernels);
+    bool sum_partial = kt_totals_sum_is_partial(totals),
+         busy_partial = kt_totals_busy_is_partial(totals);
+    if (!kernels->launches && !sum_partial)
+        sum = (kt_estimate){0};
+    kt_put(row, "kernel_sum_ns", "sum of kernel times", KT_DURATION, sum.total_ns)->mark =
+        kt_doubt_mark(sum_partial, kt_sum_is_estimated(kernels));
+    kt_put(row, "kernel_sum_low_ns", NULL, KT_DURATION, sum.low_ns);
+    kt_put(row, "kernel_sum_high_ns", NULL, KT_DURATION,
+           totals->lost || totals->damaged_parts ? KERNTAPE_UNKNOWN : sum.high_ns);
+    kt_put(row, "kernel_sum_at_least", NULL, KT_FLAG, sum_partial);
+
+    const kt_gpu_time *gpu = &totals->gpu;
+    const char *mark = kt_doubt_mark(busy_partial, gpu->estimated);
+    bool timed = totals->sums.timeline.timed, known = timed || !busy_partial;
+    kt_put(row, "busy_ns", "GPU busy", KT_DURATION, known ? gpu->busy_ns : KERNTAPE_UNKNOWN)->mark =
+        mark;
+    kt_put(row, "busy_margin_ns", NULL, KT_DURATION, known ? gpu->margin_ns : KERNTAPE_UNKNOWN);
+    kt_put(row, "busy_at_least", NULL, KT_FLAG, busy_partial);
+    kt_put(row, "span_ns", "GPU span", KT_DURATION, timed ? gpu->span_ns : KERNTAPE_UNKNOWN);
+    kt_put_ratio(row, "busy_share", "busy share of span", KT_SHARE, gpu->busy_ns, gpu->span_ns)
+        ->mark = mark;
+}
+
 void kt_totals_describe(const kt_totals *totals, kt_row *row)
 {
     kt_put(row, "launches", "launches", KT_COUNT, totals->launches);
     put_rare(row, "graph_launches", "  of graphs", totals->graph_launches);
+    put_rare(row, "graph_kernels", "  inside graphs", totals->graph_kernels);
     kt_put(row, "timed", "timed", KT_COUNT, totals->timed);
     put_rare(row, "untimed", "untimed", totals->launches - totals->timed);
     for (size_t reason = 0; reason < KT_REASON_COUNT; reason++)
@@ -110,20 +150,8 @@ void kt_totals_describe(const kt_totals *totals, kt_row *row)
     put_rare(row, "damaged_parts", "damaged parts", totals->damaged_parts);
     put_rare(row, "damaged_launches", "  launches in them", totals->damaged_launches);
     put_rare(row, "open_calls", "open calls", totals->open_calls);
-
-    bool sum_partial = kt_totals_sum_is_partial(totals);
-    bool busy_partial = kt_totals_busy_is_partial(totals);
-    bool known = totals->timed || !sum_partial;
-    kt_put(row, "kernel_sum_ns", "sum of kernel times", KT_DURATION,
-           known ? totals->kernel_sum_ns : KERNTAPE_UNKNOWN)
-        ->mark = sum_partial ? "at least " : NULL;
-    kt_put(row, "kernel_sum_at_least", NULL, KT_FLAG, sum_partial);
-    kt_put(row, "busy_ns", "GPU busy", KT_DURATION, known ? totals->gpu.busy_ns : KERNTAPE_UNKNOWN)
-        ->mark = busy_partial ? "at least " : NULL;
-    kt_put(row, "busy_at_least", NULL, KT_FLAG, busy_partial);
-    kt_put(row, "span_ns", "GPU span", KT_DURATION,
-           totals->timed ? totals->gpu.span_ns : KERNTAPE_UNKNOWN);
-    kt_put_ratio(row, "busy_share", "busy share of span", KT_SHARE, totals->gpu.busy_ns,
-                 totals->gpu.span_ns)
-        ->mark = busy_partial ? "at least " : NULL;
+    put_rare(row, "steps", "marked steps", totals->steps);
+    put_rare(row, "pauses", "pauses", totals->pauses);
+    put_rare(row, "windows", "unbroken windows", totals->gpu.windows);
+    describe_times(totals, row);
 }

@@ -4,12 +4,15 @@
 
 #include <kerntape/reader.h>
 
-#include "analyze/busy.h"
+#include "analyze/strata.h"
 #include "analyze/table.h"
+#include "analyze/timeline.h"
 
 /* Why a launch has no GPU time: state, column, and words for a person. */
 #define KT_UNTIMED_REASONS(X)                                          \
     X(KERNTAPE_NOT_TIMED, "untimed_not_asked", "timing not asked for") \
+    X(KERNTAPE_NOT_SAMPLED, "untimed_not_sampled", "not sampled")      \
+    X(KERNTAPE_ROUGH, "untimed_rough", "only roughly timed")           \
     X(KERNTAPE_UNFINISHED, "untimed_unfinished", "not seen to finish") \
     X(KERNTAPE_POOL_EMPTY, "untimed_pool_empty", "no free bracket")    \
     X(KERNTAPE_CONTEXT_GONE, "untimed_context_gone", "context gone")   \
@@ -24,6 +27,7 @@ typedef struct kt_totals {
     int64_t open_tapes; /* not closed */
     int64_t launches;   /* that ran, of kernels and of graphs */
     int64_t graph_launches;
+    int64_t graph_kernels; /* that those ran */
     int64_t failed;
     int64_t timed;
     int64_t untimed[KT_REASON_COUNT];
@@ -31,8 +35,10 @@ typedef struct kt_totals {
     int64_t damaged_parts;
     int64_t damaged_launches; /* as far as the tape tells */
     int64_t open_calls;
-    int64_t kernel_sum_ns; /* of the timed launches */
-    kt_busy_time gpu;
+    int64_t pauses;
+    int64_t steps;
+    kt_sums sums;
+    kt_gpu_time gpu;
 } kt_totals;
 
 static inline bool kt_is_launch(const kerntape_record *record)
@@ -40,20 +46,17 @@ static inline bool kt_is_launch(const kerntape_record *record)
     return record->kind == KERNTAPE_KERNEL || record->kind == KERNTAPE_GRAPH;
 }
 
-/* A damaged writer could have stored times that wrap round. */
-static inline bool kt_is_timed(const kerntape_record *record)
-{
-    return record->timing == KERNTAPE_TIMED && record->gpu_start_ns >= 0 && record->gpu_ns >= 0;
-}
-
-/* `busy` gathers the intervals for `totals->gpu`. */
-void kt_totals_count(kt_totals *totals, kt_busy *busy, const kerntape_record *record);
+/* All but the sums and the GPU's time, which come at the end of a tape. */
+void kt_totals_count(kt_totals *totals, const kerntape_record *record);
 
 void kt_totals_merge(kt_totals *totals, const kt_totals *more);
 
 /* Whether launches are known to be missing from the sum, or from the busy time. */
 bool kt_totals_sum_is_partial(const kt_totals *totals);
 bool kt_totals_busy_is_partial(const kt_totals *totals);
+
+/* What text puts before such a figure. */
+const char *kt_doubt_mark(bool at_least, bool estimated);
 
 const char *kt_reason_words(size_t reason);
 

@@ -5,17 +5,34 @@
 #include <kerntape/reader.h>
 
 #include "record/contexts.h"
+#include "record/sampler.h"
+
+typedef enum {
+    KT_FOR_LAUNCH, /* a launch on the tape waits for its outcome */
+    KT_FOR_PROBE,
+    KT_FOR_NOTHING, /* the launch failed */
+} kt_purpose;
 
 /* It passes from the job's thread to the resolver, to the writer and back; whoever has it may
  * change it. Only `launch_id` is set out of turn, and only the writer touches that. */
 typedef struct kt_bracket {
     kt_context *context;
     CUevent start, end;
+    kt_gate *gate;
+    uint64_t serial; /* counts its uses */
+
     uint64_t stream;
-    int64_t queued_ns; /* the start mark cannot be reached before this */
-    bool wanted;       /* a launch on the tape waits for its outcome */
+    int64_t queued_ns;    /* the start mark cannot be reached before this */
+    int64_t closed_ns;    /* the end mark had been queued by this */
+    struct kt_copy *copy; /* the instrumented graph that ran in it, if any */
+    kt_choice choice;
+    uint32_t gate_limit_ns; /* 0 without a gate */
+    kt_purpose purpose;
+    bool backlogged; /* the stream was seen to have a backlog */
+    bool spoilt;     /* it may hold more than its launch */
 
     kerntape_timing timing; /* KERNTAPE_UNFINISHED until there is an outcome */
+    kt_gate_state gate_state;
     int64_t gpu_start_ns;
     int64_t gpu_ns;
     int64_t clock_error_ns;
@@ -24,12 +41,31 @@ typedef struct kt_bracket {
     uint64_t launch_id;
 } kt_bracket;
 
-/* Job's thread. After a true from the first, the second must follow, and then the resolver. */
-bool kt_bracket_open(kt_bracket *bracket, CUstream stream);
-void kt_bracket_close(kt_bracket *bracket, CUstream stream);
+/* What a context's brackets are made of. */
+typedef struct kt_marks {
+    const char *name;
+    bool gate_is_free; /* the start mark is a gate anyway */
 
-/* Resolver, visiting the context: false while the GPU has not reached the end mark. Otherwise it
- * sets the outcome, with the start on the GPU's own time line. */
-bool kt_bracket_read(kt_bracket *bracket);
+    /* Job's thread. Each queues its mark, and is false if the driver refuses. */
+    bool (*start)(kt_bracket *bracket, CUstream stream);
+    bool (*end)(kt_bracket *bracket, CUstream stream);
+
+    /* The thread that queued it, wherever it is by now: whether its end is yet to come. */
+    bool (*is_pending)(const kt_bracket *bracket);
+
+    /* Resolver, visiting the context: false while the GPU has not reached the end mark. Otherwise
+     * it sets the outcome, with the start on the GPU's own time line. */
+    bool (*read)(kt_bracket *bracket);
+} kt_marks;
+
+/* Events are the cheapest. But a timed event holds its hardware queue until the kernel before it
+ * ends, so where streams share a queue it would end their overlap. Stamps do not. */
+extern const kt_marks kt_events, kt_stamps;
+
+static inline bool kt_bracket_launch_gate(kt_bracket *bracket, CUstream stream)
+{
+    return kt_instrument_launch(bracket->context->instruments.gate, stream, false,
+                                (uintptr_t)bracket->gate, bracket->gate_limit_ns) == CUDA_SUCCESS;
+}
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "record/driver.h"
+#include "record/calibration.h"
 #include "record/gpu_clock.h"
 
 typedef struct kt_context {
@@ -18,11 +18,19 @@ typedef struct kt_context {
     atomic_int unsettled; /* brackets that the resolver has yet to finish */
     _Atomic(struct kt_context *) next;
 
+    /* Set by the first thread that times a launch in it, and ready once `prepared`. */
+    atomic_bool preparing, prepared;
+    const struct kt_marks *marks; /* NULL if its launches cannot be timed */
+    kt_instruments instruments;
+    kt_calibration calibration;
+    _Atomic int64_t gateless_until_ns;
+
     /* The resolver's own. Events give only differences, as floats, so they are measured from a
      * recent one whose place on an unbroken GPU time line is known. */
     CUevent anchor;
     int64_t anchor_ns;
     kt_gpu_clock clock;
+    int expiries; /* a running score of gates that expired */
 } kt_context;
 
 /* Job's threads: the record of a live context, made on first sight. NULL if that fails. */

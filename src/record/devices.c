@@ -9,6 +9,8 @@ enum { UUID_TEXT = sizeof "GPU-01234567-0123-0123-0123-0123456789ab" };
 static struct device {
     atomic_bool claimed, ready;
     kt_device_row row;
+    _Atomic(const char *) marks;
+    _Atomic uint64_t idle_bias_ns, backlog_bias_ns, graph_bias_ns, bias_error_ns; /* +1 */
     char name[128], uuid[UUID_TEXT], mig_uuid[UUID_TEXT], pci_bus_id[32];
 } devices[KT_MAX_DEVICES];
 
@@ -23,7 +25,7 @@ static void spell_uuid(char text[UUID_TEXT], const char *prefix, const CUuuid *u
     }
 }
 
-static uint64_t attribute(CUdevice ordinal, CUdevice_attribute which)
+uint64_t kt_device_attribute(CUdevice ordinal, CUdevice_attribute which)
 {
     int value = 0;
     kt_cuda.device_attribute(&value, which, ordinal);
@@ -52,15 +54,36 @@ void kt_devices_meet(CUdevice ordinal)
         .uuid = device->uuid,
         .mig_uuid = device->mig_uuid,
         .pci_bus_id = device->pci_bus_id,
-        .sm_count = attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        .compute_major = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-        .compute_minor = attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        .sm_count = kt_device_attribute(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        .compute_major = kt_device_attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+        .compute_minor = kt_device_attribute(ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
     };
     device->ready = true;
 }
 
-const kt_device_row *kt_devices_row(CUdevice ordinal)
+void kt_devices_calibrate(CUdevice ordinal, const char *marks, int64_t idle_bias_ns,
+                          int64_t backlog_bias_ns, int64_t graph_bias_ns, int64_t bias_error_ns)
 {
-    bool met = ordinal >= 0 && ordinal < KT_MAX_DEVICES && devices[ordinal].ready;
-    return met ? &devices[ordinal].row : NULL;
+    if (ordinal < 0 || ordinal >= KT_MAX_DEVICES)
+        return;
+    struct device *device = &devices[ordinal];
+    device->marks = marks;
+    device->idle_bias_ns = kt_plus_one(idle_bias_ns);
+    device->backlog_bias_ns = kt_plus_one(backlog_bias_ns);
+    device->graph_bias_ns = kt_plus_one(graph_bias_ns);
+    device->bias_error_ns = kt_plus_one(bias_error_ns);
+}
+
+bool kt_devices_row(CUdevice ordinal, kt_device_row *row)
+{
+    const struct device *device = &devices[ordinal];
+    if (!device->ready)
+        return false;
+    *row = device->row;
+    row->bracket = device->marks;
+    row->idle_bias_ns = device->idle_bias_ns;
+    row->backlog_bias_ns = device->backlog_bias_ns;
+    row->graph_bias_ns = device->graph_bias_ns;
+    row->bias_error_ns = device->bias_error_ns;
+    return true;
 }

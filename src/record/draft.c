@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "record/budget.h"
 #include "record/clock.h"
+#include "record/copy.h"
 #include "record/devices.h"
 #include "record/identity.h"
 #include "tape/hash.h"
@@ -74,21 +76,21 @@ static uint64_t kernel_row(kt_draft *draft, const kt_kernel *kernel)
     return number + 1;
 }
 
-static uint64_t site_row(kt_draft *draft, const kt_site *site, const kt_thread *thread)
+typedef struct {
+    kt_site site;
+    kt_thread thread;
+    uint64_t listing_serial;
+    uint64_t with_nodes;
+} site_key;
+
+static kt_site_row describe_site(kt_draft *draft, const kt_site *site, const kt_thread *thread)
 {
-    const struct {
-        kt_site site;
-        kt_thread thread;
-    } key = {*site, *thread};
-    uint64_t number;
-    if (look_up(draft, &draft->sites, &key, sizeof key, &number))
-        return number;
+    const kt_kernel *kernel = site->kind == KERNTAPE_KERNEL ? site->kernel : NULL;
     const kt_shape *shape = &site->shape;
-    const uint32_t *cluster =
-        site->kernel && !shape->cluster[0] ? site->kernel->cluster : shape->cluster;
-    const kt_site_row row = {
+    const uint32_t *cluster = kernel && !shape->cluster[0] ? kernel->cluster : shape->cluster;
+    return (kt_site_row){
         .kind = site->kind,
-        .kernel = kernel_row(draft, site->kernel),
+        .kernel = kernel_row(draft, kernel),
         .graph = site->graph,
         .tid = (uint64_t)thread->tid,
         .thread_name = thread->name,
@@ -108,7 +110,48 @@ static uint64_t site_row(kt_draft *draft, const kt_site *site, const kt_thread *
         .cluster_z = cluster[2],
         .dynamic_shared_bytes = shape->dynamic_shared_bytes,
     };
+}
+
+static uint64_t site_row(kt_draft *draft, const kt_site *site, const kt_thread *thread)
+{
+    const site_key key = {*site, *thread, 0, 0};
+    uint64_t number;
+    if (!look_up(draft, &draft->sites, &key, sizeof key, &number)) {
+        const kt_site_row row = describe_site(draft, site, thread);
+        add(draft, KT_BLOCK_SITE, &row);
+    }
+    return number;
+}
+
+/* One of a graph's kernels has the thread, the stream and the call of the graph's launch. */
+static uint64_t node_site_row(kt_draft *draft, kt_site site, const kt_thread *thread,
+                              const kt_listed *listed)
+{
+    site.kind = KERNTAPE_KERNEL;
+    site.kernel = listed->kernel;
+    site.shape = listed->shape;
+    return site_row(draft, &site, thread);
+}
+
+static uint64_t graph_site_row(kt_draft *draft, const kt_site *site, const kt_thread *thread,
+                               bool with_nodes)
+{
+    const kt_listing *listing = site->listing;
+    const site_key key = {*site, *thread, listing->serial, with_nodes};
+    uint64_t number;
+    if (look_up(draft, &draft->sites, &key, sizeof key, &number))
+        return number;
+    kt_site_row row = describe_site(draft, site, thread);
+    row.kernel_count = 1;
+    for (uint32_t i = 0; i < listing->count; i++)
+        row.kernel_count += !listing->kernels[i].disabled;
+    row.first_node = with_nodes ? kt_encoder_rows(draft->encoder, KT_BLOCK_NODE) : 0;
+    row.node_count = with_nodes ? listing->count : 0;
     add(draft, KT_BLOCK_SITE, &row);
+    for (const kt_listed *listed = listing->kernels; listed != listing->kernels + row.node_count;
+         listed++)
+        add(draft, KT_BLOCK_NODE,
+            &(kt_node_row){listed->disabled ? 0 : node_site_row(draft, *site, thread, listed) + 1});
     return number;
 }
 
@@ -116,30 +159,74 @@ uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, const kt_thread
 {
     uint64_t id = draft->first_launch + kt_encoder_rows(draft->encoder, KT_BLOCK_LAUNCH);
     int64_t start_ns = since_epoch(draft, entry->start_ns);
+    const kt_site *site = &entry->site;
+    bool listed = site->kind == KERNTAPE_GRAPH && site->listing;
     const kt_launch_row row = {
-        .site = site_row(draft, &entry->site, thread),
+        .site = listed ? graph_site_row(draft, site, thread, !entry->copy)
+                       : site_row(draft, site, thread),
         .timing = entry->timing,
-        .host_gap_ns = start_ns - draft->host_end_ns,
+        .host_gap_ns = start_ns - draft->last.host_end_ns,
         .driver_ns = (uint64_t)rounded(entry->driver_ns),
         .runtime_ns = (uint64_t)rounded(entry->runtime_ns),
         .own_ns = (uint64_t)rounded(entry->own_ns),
+        .weight = entry->weight,
+        .window = entry->window,
     };
-    draft->host_end_ns = start_ns + (int64_t)(row.driver_ns + row.runtime_ns + row.own_ns);
+    draft->last.host_end_ns = start_ns + (int64_t)(row.driver_ns + row.runtime_ns + row.own_ns);
     add(draft, KT_BLOCK_LAUNCH, &row);
     return id;
 }
 
+static bool has_gpu_times(const kt_bracket *bracket)
+{
+    return bracket->timing == KERNTAPE_TIMED || bracket->timing == KERNTAPE_ROUGH;
+}
+
+static void add_graph_kernel(kt_draft *draft, const kt_bracket *bracket, uint32_t node)
+{
+    const kt_copy *copy = bracket->copy;
+    const kt_stamped *stamped = &copy->kernels[node];
+    int64_t host_start_ns = since_epoch(draft, copy->start_ns);
+    kt_graph_kernel_row row = {
+        .launch_step = (int64_t)bracket->launch_id - draft->last.replay,
+        .node_step = node - draft->last.node,
+        .site = node_site_row(draft, copy->site, &copy->thread, &copy->listing->kernels[node]),
+        .timing = !has_gpu_times(bracket) ? bracket->timing
+                  : stamped->gpu_ns < 0   ? KERNTAPE_DRIVER_ERROR
+                                          : KERNTAPE_TIMED,
+        .weight = copy->weight,
+        .host_step_ns = host_start_ns - draft->last.replay_start_ns,
+    };
+    draft->last.replay = (int64_t)bracket->launch_id;
+    draft->last.node = node;
+    draft->last.replay_start_ns = host_start_ns;
+    if (row.timing == KERNTAPE_TIMED) {
+        /* On an idle stream the bracket starts early, but it ends with the last kernel. */
+        int64_t start_ns =
+            since_epoch(draft, bracket->gpu_start_ns + kt_max(0, bracket->gpu_ns - copy->span_ns) +
+                                   stamped->offset_ns);
+        row.gpu_gap_ns = start_ns - draft->last.node_end_ns;
+        row.gpu_ns = (uint64_t)rounded(stamped->gpu_ns);
+        draft->last.node_end_ns = start_ns + (int64_t)row.gpu_ns;
+    }
+    add(draft, KT_BLOCK_GRAPH_KERNEL, &row);
+}
+
 void kt_draft_outcome(kt_draft *draft, const kt_bracket *bracket)
 {
-    kt_timing_row row = {.launch_step = (int64_t)bracket->launch_id - draft->timed_launch,
+    for (uint32_t node = 0; bracket->copy && node < bracket->copy->listing->count; node++)
+        if (!bracket->copy->listing->kernels[node].disabled)
+            add_graph_kernel(draft, bracket, node);
+
+    kt_timing_row row = {.launch_step = (int64_t)bracket->launch_id - draft->last.timed_launch,
                          .timing = bracket->timing};
-    draft->timed_launch = (int64_t)bracket->launch_id;
-    if (bracket->timing == KERNTAPE_TIMED) {
+    draft->last.timed_launch = (int64_t)bracket->launch_id;
+    if (has_gpu_times(bracket)) {
         int64_t start_ns = since_epoch(draft, bracket->gpu_start_ns);
-        row.gpu_gap_ns = start_ns - draft->gpu_end_ns;
+        row.gpu_gap_ns = start_ns - draft->last.gpu_end_ns;
         row.gpu_ns = (uint64_t)rounded(bracket->gpu_ns);
-        draft->gpu_end_ns = start_ns + (int64_t)row.gpu_ns;
-        draft->clock_error_ns = kt_max(draft->clock_error_ns, bracket->clock_error_ns);
+        draft->last.gpu_end_ns = start_ns + (int64_t)row.gpu_ns;
+        draft->last.clock_error_ns = kt_max(draft->last.clock_error_ns, bracket->clock_error_ns);
     }
     add(draft, KT_BLOCK_TIMING, &row);
 }
@@ -164,6 +251,12 @@ void kt_draft_note(kt_draft *draft, int64_t time_ns, const char *text)
     add(draft, KT_BLOCK_NOTE, &(kt_note_row){(uint64_t)since_epoch(draft, time_ns), text});
 }
 
+void kt_draft_mark(kt_draft *draft, kerntape_kind kind, int64_t time_ns, int64_t tid)
+{
+    add(draft, KT_BLOCK_MARK,
+        &(kt_mark_row){kind, (uint64_t)since_epoch(draft, time_ns), (uint64_t)tid});
+}
+
 static void add_preamble(kt_draft *draft, bool closed)
 {
     const kt_frame_row head = {
@@ -171,7 +264,8 @@ static void add_preamble(kt_draft *draft, bool closed)
         .first_launch = draft->first_launch,
         .time_ns = (uint64_t)since_epoch(draft, kt_clock_ns()),
         .closed = closed,
-        .clock_error_ns = (uint64_t)draft->clock_error_ns,
+        .clock_error_ns = (uint64_t)draft->last.clock_error_ns,
+        .cost_ns = kt_plus_one(kt_budget_cost_ns()),
     };
     add(draft, KT_BLOCK_FRAME, &head);
     kt_process_row process = *kt_identity_process();
@@ -179,9 +273,10 @@ static void add_preamble(kt_draft *draft, bool closed)
     add(draft, KT_BLOCK_PROCESS, &process);
     if (draft->sequence % SETTINGS_EVERY_FRAMES == 0)
         kt_identity_add_settings(draft->encoder);
+    kt_device_row device;
     for (CUdevice ordinal = 0; ordinal < KT_MAX_DEVICES; ordinal++)
-        if (kt_devices_row(ordinal))
-            add(draft, KT_BLOCK_DEVICE, kt_devices_row(ordinal));
+        if (kt_devices_row(ordinal, &device))
+            add(draft, KT_BLOCK_DEVICE, &device);
 }
 
 const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed)
@@ -190,7 +285,7 @@ const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed)
     const kt_bytes *frame = kt_encoder_finish(draft->encoder);
     KT_HASH_FREE(known_row, draft->sites);
     KT_HASH_FREE(known_row, draft->kernels);
-    draft->host_end_ns = draft->gpu_end_ns = draft->timed_launch = draft->clock_error_ns = 0;
+    memset(&draft->last, 0, sizeof draft->last);
     draft->has_news = false;
     return draft->failed ? NULL : frame;
 }

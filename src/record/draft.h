@@ -14,8 +14,12 @@ typedef struct {
     uint64_t sequence;
     uint64_t first_launch;
     struct kt_draft_row *sites, *kernels;
-    int64_t host_end_ns, gpu_end_ns, timed_launch; /* of the rows before */
-    int64_t clock_error_ns;
+    struct {
+        int64_t host_end_ns;                                /* of the launch row before */
+        int64_t timed_launch, gpu_end_ns;                   /* of the timing row before */
+        int64_t replay, node, replay_start_ns, node_end_ns; /* of the graph kernel row before */
+        int64_t clock_error_ns;
+    } last;
     bool has_news;
     bool failed;
 } kt_draft;
@@ -30,6 +34,8 @@ void kt_draft_open_call(kt_draft *draft, const kt_site *site, const kt_thread *t
 void kt_draft_loss(kt_draft *draft, int64_t time_ns, uint64_t count, int64_t tid,
                    const char *reason);
 void kt_draft_note(kt_draft *draft, int64_t time_ns, const char *text);
+
+void kt_draft_mark(kt_draft *draft, kerntape_kind kind, int64_t time_ns, int64_t tid);
 
 /* Returns the frame, or NULL without memory, and begins another. */
 const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed);

@@ -6,6 +6,10 @@
 #include <cudaTypedefs.h>
 #include <stdbool.h>
 
+/* The newest release whose headers were checked for new forms of the calls that we hook, and for
+ * new ways to change an executable graph. */
+#define KT_NEWEST_CUDA 13050
+
 /* CALL(our name, the driver's name, the version of its signature). One that an older driver lacks
  * returns CUDA_ERROR_NOT_SUPPORTED. */
 #define KT_DRIVER_CALLS(CALL)                                             \
@@ -24,15 +28,46 @@
     CALL(stream_is_capturing, cuStreamIsCapturing, 10000)                 \
     CALL(stream_id, cuStreamGetId, 12000)                                 \
     CALL(stream_context, cuStreamGetCtx, 9020)                            \
+    CALL(stream_contexts, cuStreamGetCtx, 12050)                          \
+    CALL(stream_wait_event, cuStreamWaitEvent, 3020)                      \
     CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010) \
     CALL(event_create, cuEventCreate, 2000)                               \
+    CALL(event_destroy, cuEventDestroy, 4000)                             \
     CALL(event_record, cuEventRecord, 2000)                               \
     CALL(event_elapsed, cuEventElapsedTime, 2000)                         \
     CALL(kernel_function, cuKernelGetFunction, 12000)                     \
     CALL(kernel_name, cuKernelGetName, 12030)                             \
     CALL(function_name, cuFuncGetName, 12030)                             \
     CALL(function_attribute, cuFuncGetAttribute, 2020)                    \
-    CALL(function_load, cuFuncLoad, 12040)
+    CALL(function_load, cuFuncLoad, 12040)                                \
+    CALL(module_load, cuModuleLoadData, 2000)                             \
+    CALL(module_function, cuModuleGetFunction, 2000)                      \
+    CALL(host_alloc, cuMemHostAlloc, 2020)                                \
+    CALL(launch, cuLaunchKernelEx, 11060)                                 \
+    CALL(graph_create, cuGraphCreate, 10000)                              \
+    CALL(graph_clone, cuGraphClone, 10000)                                \
+    CALL(graph_destroy, cuGraphDestroy, 10000)                            \
+    CALL(graph_nodes, cuGraphGetNodes, 10000)                             \
+    CALL(graph_instantiate, cuGraphInstantiateWithFlags, 11040)           \
+    CALL(graph_launch, cuGraphLaunch, 10000)                              \
+    CALL(executable_destroy, cuGraphExecDestroy, 10000)                   \
+    CALL(add_kernel_node, cuGraphAddKernelNode, 12000)                    \
+    CALL(add_child_node, cuGraphAddChildGraphNode, 10000)                 \
+    CALL(add_edges, cuGraphAddDependencies, 12030)                        \
+    CALL(remove_edges, cuGraphRemoveDependencies, 12030)                  \
+    CALL(node_type, cuGraphNodeGetType, 10000)                            \
+    CALL(node_in_clone, cuGraphNodeFindInClone, 10000)                    \
+    CALL(node_dependencies, cuGraphNodeGetDependencies, 12030)            \
+    CALL(node_dependents, cuGraphNodeGetDependentNodes, 12030)            \
+    CALL(node_destroy, cuGraphDestroyNode, 10000)                         \
+    CALL(node_enable, cuGraphNodeSetEnabled, 11060)                       \
+    CALL(node_set, cuGraphNodeSetParams, 12020)                           \
+    CALL(kernel_node_get, cuGraphKernelNodeGetParams, 12000)              \
+    CALL(kernel_node_set, cuGraphKernelNodeSetParams, 12000)              \
+    CALL(kernel_node_attribute, cuGraphKernelNodeGetAttribute, 11000)     \
+    CALL(copy_node_set, cuGraphMemcpyNodeSetParams, 10000)                \
+    CALL(fill_node_set, cuGraphMemsetNodeSetParams, 10000)                \
+    CALL(child_node_graph, cuGraphChildGraphNodeGetGraph, 10000)
 
 #define KT_DRIVER_FIELD(ours, theirs, version) PFN_##theirs##_v##version ours;
 typedef struct {

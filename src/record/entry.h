@@ -17,7 +17,10 @@ typedef struct {
 typedef struct {
     const char *api; /* static strings, as is the next */
     const char *driver_api;
-    const kt_kernel *kernel;
+    union {
+        const kt_kernel *kernel;
+        struct kt_listing *listing; /* of a graph; the entry holds it until the writer is done */
+    };
     int64_t stream;
     kt_shape shape;
     uint32_t graph;
@@ -42,6 +45,9 @@ typedef struct {
             int64_t driver_ns;
             uint32_t runtime_ns; /* these two stop at about 4 s */
             uint32_t own_ns;
+            struct kt_copy *copy; /* that ran in place of the graph */
+            uint32_t weight;      /* as in kt_choice, as is the next */
+            uint16_t window;
             uint16_t bracket; /* in the lane's pool, if `timing` is KERNTAPE_UNFINISHED */
             uint8_t timing;
         };

@@ -81,6 +81,8 @@ static const kt_kernel *describe(CUfunction handle)
         .cluster = {(uint32_t)attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 0),
                     (uint32_t)attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, 0),
                     (uint32_t)attribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, 0)},
+        .named = named == CUDA_SUCCESS,
+        .collective = strcasestr(name, "nccl") || strcasestr(name, "nvshmem"),
     };
     const kt_kernel *kernel = intern(&about, name, false);
     if (kernel)

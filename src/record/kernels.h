@@ -15,6 +15,9 @@ typedef struct {
     int32_t registers; /* -1 if unknown, as is the next */
     int32_t static_shared_bytes;
     uint32_t cluster[3]; /* as compiled in; 0 if none */
+    bool named;          /* by the driver */
+    bool collective;     /* it may wait for other ranks */
+    uint16_t unused;
     char name[];
 } kt_kernel;
 

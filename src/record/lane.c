@@ -50,6 +50,7 @@ kt_lane *kt_lane_occupy(void)
         return NULL;
     lane->thread = (kt_thread){.tid = syscall(SYS_gettid)};
     lane->introduce_at_ns = 0;
+    lane->timer.random = (uint64_t)kt_clock_ns() << 16 ^ (uint64_t)lane->thread.tid;
     lane->streams = (kt_stream_cache){0}; /* the per-thread stream is another one now */
     return lane;
 }

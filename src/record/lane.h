@@ -5,8 +5,10 @@
 #define KT_RECORD_LANE_H
 
 #include "record/entry.h"
-#include "record/pool.h"
 #include "record/streams.h"
+#include "record/timer.h"
+
+enum { KT_GRAPH_SLOTS = 256 };
 
 /* Launches that had no place in a ring. */
 typedef struct {
@@ -15,7 +17,8 @@ typedef struct {
     _Atomic int64_t tid;
 } kt_losses;
 
-/* The launch call that the owner is inside, for the writer to note if it does not return. */
+/* The launch call that the owner is inside, for the writer to note if it does not return, and
+ * for other threads that bracket a launch in the same stream. */
 typedef struct {
     _Atomic int64_t start_ns; /* 0 outside a call; read it before and after the rest */
     _Atomic(const char *) api;
@@ -34,7 +37,9 @@ typedef struct kt_lane {
     /* The owner's. */
     kt_thread thread;
     int64_t introduce_at_ns; /* when to look at the thread's name again */
+    kt_timer timer;
     kt_stream_cache streams;
+    kt_handle_slot graphs[KT_GRAPH_SLOTS];
     kt_kernel_cache kernels;
 
     /* The writer's. */

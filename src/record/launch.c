@@ -1,55 +1,41 @@
 #include "record/launch.h"
 
 #include <errno.h>
-#include <pthread.h>
 
+#include "record/budget.h"
 #include "record/clock.h"
-#include "record/graphs.h"
-#include "record/lane.h"
+#include "record/listing.h"
 #include "record/recorder.h"
-#include "record/sampler.h"
+#include "record/thread.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* The initial-exec model makes this a plain load, with no call that could allocate. */
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
-    kt_lane *lane;
-    kt_entry *entry;     /* reserved, and not yet published */
-    kt_bracket *bracket; /* that entry's */
-    int64_t entered_ns;  /* the driver call */
+/* Our calls may be descheduled or, behind a backlog, block on a full queue, as the job's own would
+ * have. What a bracket or a lookup takes beyond these is such a wait, and no cost of ours. */
+#define MOST_BRACKET_NS (150 * KT_MICROSECOND)
+#define MOST_BACKLOGGED_BRACKET_NS (15 * KT_MICROSECOND)
+#define MOST_LOOKUP_NS (2 * KT_MICROSECOND)
+enum { LAUNCHES_PER_COST_CHECK = 1024 };
+
+static KT_THREAD_LOCAL struct {
+    kt_entry *entry;          /* reserved, and not yet published */
+    kt_bracket *bracket;      /* that entry's */
+    uint32_t launches_before; /* in the bracket's stream */
+    int64_t entered_ns;       /* the driver call */
     int64_t own_ns;
+    int64_t bracket_ns;      /* the part of own_ns that the budget pays for */
     const char *runtime_api; /* the runtime call that we are inside */
     int64_t runtime_entered_ns;
-    bool in_driver; /* another interposer may lead one launch through our hooks twice */
+    bool in_driver;
     bool reached_driver;
 } self;
 
-static pthread_key_t exit_key;
-static bool have_exit_key;
-
-static void thread_ends(void *lane)
-{
-    self.lane = NULL;
-    kt_lane_vacate(lane);
-}
-
-static void make_exit_key(void)
-{
-    have_exit_key = pthread_key_create(&exit_key, thread_ends) == 0;
-}
-
 __attribute__((cold)) static kt_lane *join(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!kt_recorder_start())
-        return NULL;
-    pthread_once(&once, make_exit_key);
-    self.lane = kt_lane_occupy();
-    if (!self.lane)
+    kt_lane *lane = kt_thread_lane();
+    if (!lane && kt_recorder_is_running())
         kt_losses_add(&kt_laneless_losses, kt_clock_ns(), 0);
-    else if (have_exit_key)
-        pthread_setspecific(exit_key, self.lane);
-    return self.lane;
+    return lane;
 }
 
 static uint32_t saturated(int64_t ns)
@@ -62,11 +48,10 @@ static void publish(kt_lane *lane)
     /* The launch goes first, so that the writer has it before its outcome. */
     kt_ring_push(&lane->ring);
     self.entry = NULL;
-    if (!self.bracket)
-        return;
-    self.bracket->context->unsettled++;
-    kt_pool_send(&lane->pool, KT_TO_RESOLVER, self.bracket);
-    self.bracket = NULL;
+    if (UNLIKELY(self.bracket)) {
+        kt_timer_submit(&lane->pool, self.bracket);
+        self.bracket = NULL;
+    }
 }
 
 static kt_context *find_stream(kt_lane *lane, CUstream handle, kt_site *site)
@@ -95,22 +80,49 @@ static void show_call(kt_open_call *call, const kt_site *site)
     atomic_store_explicit(&call->start_ns, self.entered_ns, memory_order_release);
 }
 
-static void open_bracket(kt_lane *lane, kt_entry *entry, kt_context *context, CUstream stream)
+__attribute__((noinline)) static void open_bracket(kt_lane *lane, kt_entry *entry,
+                                                   kt_request *request, kt_choice choice)
 {
     int64_t before_ns = kt_clock_ns();
-    kt_bracket *bracket = kt_pool_take(&lane->pool, context);
-    if (!bracket) {
-        entry->timing = KERNTAPE_POOL_EMPTY;
-    } else if (!kt_bracket_open(bracket, stream)) {
-        entry->timing = KERNTAPE_DRIVER_ERROR;
-        kt_pool_shelve(&lane->pool, bracket);
-    } else {
-        entry->timing = KERNTAPE_UNFINISHED;
-        entry->bracket = kt_pool_index(&lane->pool, bracket);
-        bracket->stream = (uint64_t)entry->site.stream;
-        self.bracket = bracket;
+    const kt_order order = {
+        .context = request->context,
+        .stream = request->stream,
+        .stream_id = (uint64_t)entry->site.stream,
+        .launches_before = self.launches_before = kt_traffic_count((uint64_t)entry->site.stream),
+        .choice = choice,
+        .slow = request->kind == KERNTAPE_GRAPH || kt_sampler.strata[choice.stratum].chosen <= 1,
+        .ungated = request->copy,
+    };
+    kerntape_timing timing = KERNTAPE_NOT_TIMED;
+    if (kt_timer_prepare(&lane->timer, &lane->pool, &order)) {
+        int64_t prepared_ns = kt_clock_ns();
+        self.bracket = kt_timer_open(&lane->timer, &lane->pool, &order, &timing);
+        self.bracket_ns = kt_clock_since(prepared_ns);
+        entry->weight = choice.weight;
+        entry->window = choice.window;
     }
+    entry->timing = (uint8_t)timing;
+    if (self.bracket)
+        entry->bracket = kt_pool_index(&lane->pool, self.bracket);
+    request->bracketed = self.bracket;
     self.own_ns += kt_clock_since(before_ns);
+}
+
+static void sample(kt_lane *lane, kt_entry *entry, kt_request *request)
+{
+    const kt_site *site = &entry->site;
+    uint64_t random = kt_random(&lane->timer.random);
+    if (UNLIKELY((random >> 32) % LAUNCHES_PER_COST_CHECK == 0))
+        kt_budget_note_cost(LAUNCHES_PER_COST_CHECK *
+                            kt_min(kt_clock_since(self.entered_ns), MOST_LOOKUP_NS));
+    bool favoured = site->graph || (site->kernel && site->kernel->collective);
+    kt_choice choice = kt_sampler_choose(kt_stratum_of(site), favoured, (uint32_t)random);
+    if (UNLIKELY(request->copy))
+        choice.weight = 1;
+    if (UNLIKELY(choice.weight))
+        open_bracket(lane, entry, request, choice);
+    else if (atomic_load_explicit(&kt_sampler.pressure, memory_order_relaxed) != KT_NEVER)
+        entry->timing = KERNTAPE_NOT_SAMPLED;
 }
 
 static kt_entry *start_entry(kt_lane *lane, kerntape_kind kind, const char *api, int64_t start_ns)
@@ -127,11 +139,11 @@ static kt_entry *start_entry(kt_lane *lane, kerntape_kind kind, const char *api,
     return self.entry = entry;
 }
 
-static void begin(const kt_request *request)
+static void begin(kt_request *request)
 {
     self.entered_ns = kt_clock_ns();
     self.own_ns = 0;
-    kt_lane *lane = self.lane;
+    kt_lane *lane = kt_this_lane;
     if (UNLIKELY(!lane)) {
         if (!(lane = join()))
             return;
@@ -142,7 +154,8 @@ static void begin(const kt_request *request)
 
     CUstreamCaptureStatus capture;
     bool usable = kt_cuda.stream_is_capturing(request->stream, &capture) == CUDA_SUCCESS;
-    if (usable && capture != CU_STREAM_CAPTURE_STATUS_NONE)
+    request->captured = usable && capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (request->captured)
         return; /* nothing runs now, and the stream must not be touched */
     kt_entry *entry = start_entry(lane, request->kind, request->api, self.entered_ns);
     if (UNLIKELY(!entry))
@@ -151,21 +164,20 @@ static void begin(const kt_request *request)
     kt_site *site = &entry->site;
     site->driver_api = request->api;
     site->shape = request->shape;
-    kt_context *context = usable ? find_stream(lane, request->stream, site) : NULL;
-    if (request->graph)
-        site->graph = kt_graphs_number(request->graph);
-    else if (context)
-        site->kernel = kt_kernels_find(&lane->kernels, request->function, context);
+    site->graph = request->graph;
+    request->context = usable ? find_stream(lane, request->stream, site) : NULL;
+    if (request->context && request->kind == KERNTAPE_KERNEL)
+        site->kernel = kt_kernels_find(&lane->kernels, request->function, request->context);
     show_call(&lane->call, site);
-    if (!kt_sampler_wants())
+    if (UNLIKELY(!request->context)) {
+        entry->timing = kt_sampler_has_stopped() ? KERNTAPE_NOT_TIMED : KERNTAPE_DRIVER_ERROR;
         return;
-    if (context)
-        open_bracket(lane, entry, context, request->stream);
-    else
-        entry->timing = KERNTAPE_DRIVER_ERROR;
+    }
+
+    sample(lane, entry, request);
 }
 
-bool kt_launch_begin(const kt_request *request)
+bool kt_launch_begin(kt_request *request)
 {
     if (self.in_driver || !kt_recorder_is_listening())
         return false;
@@ -177,6 +189,49 @@ bool kt_launch_begin(const kt_request *request)
     return true;
 }
 
+bool kt_launch_is_under_way(void)
+{
+    return self.in_driver;
+}
+
+/* Whether no other thread launched into the stream while the bracket was open. One that did is
+ * either still in its call, or has been counted. */
+static bool was_alone(int64_t stream)
+{
+    for (const kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
+        if (lane != kt_this_lane && lane->call.start_ns && lane->call.stream == stream)
+            return false;
+    return kt_traffic_count((uint64_t)stream) == self.launches_before;
+}
+
+static int64_t cost_ns(const kt_bracket *bracket, const kt_request *request, int64_t driver_ns)
+{
+    /* A bracket also ends a programmatic launch's overlap with its neighbours. */
+    int64_t gpu_ns = kt_timer_gpu_cost_ns(bracket) * (request->programmatic ? 2 : 1);
+    /* The GPU starts on a graph while the call is still under way, unless a gate holds it. */
+    if (request->kind == KERNTAPE_GRAPH)
+        gpu_ns += kt_min(driver_ns, bracket->gate_limit_ns);
+    return gpu_ns + kt_min(self.bracket_ns,
+                           bracket->backlogged ? MOST_BACKLOGGED_BRACKET_NS : MOST_BRACKET_NS);
+}
+
+__attribute__((noinline)) static void close_bracket(const kt_request *request, CUresult result,
+                                                    int64_t returned_ns)
+{
+    int job_errno = errno;
+    kt_bracket *bracket = self.bracket;
+    kt_timer_close(bracket, request->stream);
+    bracket->purpose = result == CUDA_SUCCESS ? KT_FOR_LAUNCH : KT_FOR_NOTHING;
+    bracket->copy = request->copy;
+    bracket->spoilt = !was_alone(self.entry->site.stream) || request->copy;
+    int64_t closing_ns = kt_clock_since(returned_ns);
+    self.own_ns += closing_ns;
+    self.bracket_ns += closing_ns;
+    if (!request->copy)
+        kt_sampler_pay(bracket->choice, cost_ns(bracket, request, self.entry->driver_ns));
+    errno = job_errno;
+}
+
 void kt_launch_end(const kt_request *request, CUresult result)
 {
     self.in_driver = false;
@@ -186,19 +241,20 @@ void kt_launch_end(const kt_request *request, CUresult result)
     int64_t returned_ns = kt_clock_ns();
     entry->driver_ns = kt_max(0, returned_ns - self.entered_ns - self.own_ns);
     entry->site.result = (uint16_t)result;
-    if (result != CUDA_SUCCESS)
+    if (UNLIKELY(result != CUDA_SUCCESS)) {
         entry->timing = KERNTAPE_NOT_TIMED;
-    if (self.bracket) {
-        int job_errno = errno;
-        self.bracket->wanted = result == CUDA_SUCCESS;
-        kt_bracket_close(self.bracket, request->stream);
-        self.own_ns += kt_clock_since(returned_ns);
-        errno = job_errno;
+    } else if (UNLIKELY(request->listing)) {
+        entry->site.listing = kt_listing_hold(request->listing);
+        entry->copy = request->copy;
     }
+    if (UNLIKELY(self.bracket))
+        close_bracket(request, result, returned_ns);
+    kt_traffic_add((uint64_t)entry->site.stream);
     entry->own_ns = saturated(self.own_ns);
-    atomic_store_explicit(&self.lane->call.start_ns, 0, memory_order_relaxed);
+    /* Release: was_alone sees the count move before it sees the call end. */
+    atomic_store_explicit(&kt_this_lane->call.start_ns, 0, memory_order_release);
     if (!self.runtime_api)
-        publish(self.lane);
+        publish(kt_this_lane);
 }
 
 bool kt_runtime_call_begin(const char *api)
@@ -215,8 +271,9 @@ bool kt_runtime_call_begin(const char *api)
 __attribute__((cold)) static void start_refused_entry(kerntape_kind kind)
 {
     int job_errno = errno;
-    if (self.lane || join())
-        start_entry(self.lane, kind, self.runtime_api, self.runtime_entered_ns);
+    kt_lane *lane = join();
+    if (lane)
+        start_entry(lane, kind, self.runtime_api, self.runtime_entered_ns);
     errno = job_errno;
 }
 
@@ -231,7 +288,19 @@ void kt_runtime_call_end(kerntape_kind kind, int result)
         entry->site.result = (uint16_t)result;
         entry->start_ns = self.runtime_entered_ns;
         entry->runtime_ns = saturated(whole_ns - entry->driver_ns - entry->own_ns);
-        publish(self.lane);
+        publish(kt_this_lane);
     }
     self.runtime_api = NULL;
+}
+
+void kt_launch_mark(kerntape_kind kind)
+{
+    /* A signal handler may have interrupted a launch. */
+    if (self.in_driver || self.runtime_api || !kt_recorder_is_running())
+        return;
+    int job_errno = errno;
+    kt_lane *lane = kt_thread_lane();
+    if (lane && start_entry(lane, kind, NULL, kt_clock_ns()))
+        publish(lane);
+    errno = job_errno;
 }

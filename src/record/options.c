@@ -67,6 +67,20 @@ static bool parse_budget(const char *text)
     return unit && strcmp(unit, "%") == 0 && percent >= 0.001 && percent <= 100;
 }
 
+static bool parse_bracket(const char *text)
+{
+    int index = choice(text, "auto|events|stamps");
+    kt_option.bracket = (kt_bracket_mode)index;
+    return index >= 0;
+}
+
+static bool parse_graphs(const char *text)
+{
+    int index = choice(text, "whole|kernels");
+    kt_option.graph_kernels = index == 1;
+    return index >= 0;
+}
+
 static bool parse_max_size(const char *text)
 {
     double bytes;
@@ -111,6 +125,8 @@ static struct {
     {"KERNTAPE_DIR", "kerntape-out", parse_dir, "a path that the system can open", NULL},
     {"KERNTAPE_TIMING", "auto", parse_timing, "auto, all or off", NULL},
     {"KERNTAPE_BUDGET", "0.4%", parse_budget, "a percentage from 0.001% to 100%", NULL},
+    {"KERNTAPE_BRACKET", "auto", parse_bracket, "auto, events or stamps", NULL},
+    {"KERNTAPE_GRAPHS", "kernels", parse_graphs, "kernels or whole", NULL},
     {"KERNTAPE_MAX_SIZE", "1G", parse_max_size, "a size of 16K or more, such as 256M", NULL},
     {"KERNTAPE_RUN_ID", "", parse_run_id, "up to 32 letters, digits and underscores", NULL},
     {DISABLE, "0", parse_disable, "0 or 1", NULL},
@@ -123,8 +139,26 @@ void kt_options_remember_directory(void)
         start_directory[0] = 0;
 }
 
+static long number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+static void read_cudas(void)
+{
+    long connections = number_in("CUDA_DEVICE_MAX_CONNECTIONS");
+    kt_option.connections = connections > 0 && connections < KT_USUAL_CONNECTIONS
+                                ? (int)connections
+                                : KT_USUAL_CONNECTIONS;
+    /* ncu sets the second for its target, and would profile our kernels with the job's. */
+    kt_option.launches_block =
+        number_in("CUDA_LAUNCH_BLOCKING") != 0 || getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR");
+}
+
 void kt_options_read(void)
 {
+    read_cudas();
     for (size_t i = 0; i < OPTION_COUNT; i++) {
         const char *text = getenv(options[i].name);
         if (text && text[0] && options[i].parse(text)) {

@@ -9,13 +9,23 @@
 
 typedef enum { KT_TIMING_AUTO, KT_TIMING_ALL, KT_TIMING_OFF } kt_timing_mode;
 
+typedef enum { KT_BRACKET_AUTO, KT_BRACKET_EVENTS, KT_BRACKET_STAMPS } kt_bracket_mode;
+
+enum { KT_USUAL_CONNECTIONS = 8 };
+
 typedef struct {
     char dir[PATH_MAX]; /* absolute, if the starting directory was known */
     kt_timing_mode timing;
     double budget; /* a share: 0.004 is 0.4% */
+    kt_bracket_mode bracket;
+    bool graph_kernels; /* are to be timed */
     uint64_t max_bytes;
     char run_id[33]; /* may be empty */
     bool disabled;
+
+    /* From the job's own variables. */
+    int connections;     /* hardware queues that its streams share */
+    bool launches_block; /* until their kernels have ended */
 } kt_options;
 
 extern kt_options kt_option;

@@ -6,9 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/budget.h"
 #include "record/clock.h"
+#include "record/graphs.h"
 #include "record/identity.h"
 #include "record/loader.h"
+#include "record/options.h"
 #include "record/output.h"
 #include "record/resolver.h"
 #include "record/sampler.h"
@@ -20,6 +23,7 @@
 #define FLUSH_WAIT_NS (2 * KT_SECOND)
 
 _Atomic kt_recorder_state kt_state;
+atomic_bool kt_paused;
 static _Atomic pid_t recording_pid;
 
 void kt_recorder_stop(void)
@@ -31,6 +35,8 @@ void kt_recorder_stop(void)
 static void leave_child(void)
 {
     kt_recorder_stop();
+    recording_pid = 0;
+    kt_graphs_abandon();
     kt_output_close();
 }
 
@@ -38,6 +44,36 @@ static void leave_child(void)
 static bool is_recording_here(void)
 {
     return kt_recorder_is_running() && getpid() == recording_pid;
+}
+
+bool kt_recorder_has_run(void)
+{
+    return recording_pid;
+}
+
+bool kt_recorder_pause(bool pause)
+{
+    return atomic_exchange(&kt_paused, pause) != pause;
+}
+
+void kt_recorder_time_all(double seconds)
+{
+    kt_budget_waive_until(
+        seconds > 0 ? kt_clock_ns() + (int64_t)((seconds < 1e9 ? seconds : 1e9) * KT_SECOND) : 0);
+    if (kt_recorder_is_running())
+        kt_sampler_review();
+}
+
+bool kt_recorder_flush(void)
+{
+    if (!is_recording_here())
+        return false;
+    int job_errno = errno;
+    kt_worker_sync(&kt_resolver, kt_clock_ns() + FLUSH_WAIT_NS);
+    bool written =
+        kt_worker_sync(&kt_writer, kt_clock_ns() + FLUSH_WAIT_NS) && kt_recorder_is_running();
+    errno = job_errno;
+    return written;
 }
 
 /* Registered after CUDA's own handlers, so it runs before them. Later handlers may still launch,
@@ -79,6 +115,8 @@ static kt_recorder_state start(void)
 
     kt_options_read();
     kt_identity_read();
+    kt_budget_open();
+    kt_sampler_start();
     recording_pid = getpid();
     int error = kt_writer_prepare(start_ns) ? pthread_atfork(NULL, NULL, leave_child) : ENOMEM;
     if (!error && (atexit(before_cuda_ends) != 0 || at_quick_exit(kt_recorder_close) != 0))

@@ -9,11 +9,13 @@
 typedef enum { KT_IDLE, KT_STARTING, KT_RECORDING, KT_STOPPED } kt_recorder_state;
 
 extern _Atomic kt_recorder_state kt_state;
+extern atomic_bool kt_paused;
 
 /* Whether the hooks have work to do. Relaxed: a thread synchronises in kt_recorder_start. */
 static inline bool kt_recorder_is_listening(void)
 {
-    return atomic_load_explicit(&kt_state, memory_order_relaxed) != KT_STOPPED;
+    return atomic_load_explicit(&kt_state, memory_order_relaxed) != KT_STOPPED &&
+           !atomic_load_explicit(&kt_paused, memory_order_relaxed);
 }
 
 static inline bool kt_recorder_is_running(void)
@@ -30,6 +32,17 @@ static inline bool kt_recorder_has_stopped(void)
 bool kt_recorder_start(void);
 
 void kt_recorder_stop(void);
+
+/* Whether this process may hold driver handles of ours, as it does even after a stop. */
+bool kt_recorder_has_run(void);
+
+/* Returns whether that changed anything. */
+bool kt_recorder_pause(bool pause);
+
+void kt_recorder_time_all(double seconds);
+
+/* Whether all that has finished is on the tape, within a bounded time. */
+bool kt_recorder_flush(void);
 
 /* Puts every finished launch on the tape and closes it, within a bounded time. It does nothing in
  * a process that is not recording, and is safe in a signal handler and after vfork. */

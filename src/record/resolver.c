@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "record/clock.h"
+#include "record/copy.h"
 #include "record/lane.h"
 #include "record/recorder.h"
+#include "record/verdict.h"
 #include "tape/hash.h"
 
 #define BUSY_PERIOD_NS (4 * KT_MILLISECOND)
@@ -26,8 +28,7 @@ typedef struct {
     UT_hash_handle hh;
     queue_key key;
     bracket_list pending, finished;
-    int64_t unfinished_ns; /* when the first pending one was last seen unfinished */
-    int64_t last_end_ns;
+    kt_history history;
     int64_t used_ns;
 } queue;
 
@@ -84,6 +85,21 @@ static void collect(kt_pool *pool, int64_t now_ns)
     }
 }
 
+/* All that touches the context's handles or its mapped memory. */
+static bool read_visiting(kt_bracket *bracket)
+{
+    kt_context *context = bracket->context;
+    if (!context->marks->read(bracket))
+        return false;
+    kt_calibration_read_ruler(&context->calibration, &context->instruments);
+    bracket->gate_state = bracket->gate_limit_ns
+                              ? (kt_gate_state)(bracket->gate->start & KT_GATE_STATE_BITS)
+                              : KT_GATE_PENDING;
+    if (bracket->copy && bracket->timing == KERNTAPE_TIMED)
+        kt_copy_read(bracket->copy);
+    return true;
+}
+
 /* Whether the bracket now has its outcome. */
 static bool poll(queue *from, kt_bracket *bracket)
 {
@@ -95,29 +111,13 @@ static bool poll(queue *from, kt_bracket *bracket)
     if (!kt_context_visit(context))
         return false;
     int64_t asked_ns = kt_clock_ns();
-    bool finished = kt_bracket_read(bracket);
+    bool finished = read_visiting(bracket);
     kt_context_leave(context);
-    if (!finished) {
-        from->unfinished_ns = asked_ns;
-    } else if (bracket->timing == KERNTAPE_TIMED) {
-        int64_t end_ns = bracket->gpu_start_ns + bracket->gpu_ns;
-        kt_gpu_clock_passed(&context->clock, end_ns, kt_clock_ns());
-        kt_gpu_clock_not_before(&context->clock, bracket->gpu_start_ns, bracket->queued_ns);
-        if (from->unfinished_ns)
-            kt_gpu_clock_not_before(&context->clock, end_ns, from->unfinished_ns);
-        from->unfinished_ns = 0;
-    }
+    if (!finished)
+        from->history.unfinished_ns = asked_ns;
+    else if (bracket->timing == KERNTAPE_TIMED)
+        kt_verdict_observe(bracket, &from->history);
     return finished;
-}
-
-static void place_on_host_clock(queue *from, kt_bracket *bracket)
-{
-    const kt_gpu_clock *clock = &bracket->context->clock;
-    /* The offset moves a little between rounds, which must not undo what is known for sure. */
-    int64_t earliest_ns = kt_max(bracket->queued_ns, from->last_end_ns);
-    bracket->gpu_start_ns = kt_max(bracket->gpu_start_ns + clock->offset_ns, earliest_ns);
-    bracket->clock_error_ns = kt_gpu_clock_error_ns(clock);
-    from->last_end_ns = bracket->gpu_start_ns + bracket->gpu_ns;
 }
 
 static int64_t resolve(bool asked)
@@ -129,7 +129,7 @@ static int64_t resolve(bool asked)
     for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
         collect(&lane->pool, now_ns);
 
-    /* Read all before placing any: every bracket of the round sharpens the clock. */
+    /* Read all before judging any: every bracket of the round sharpens the clock and the bias. */
     queue *each, *next;
     HASH_ITER (hh, queues, each, next) {
         while (each->pending.first && poll(each, each->pending.first))
@@ -139,7 +139,7 @@ static int64_t resolve(bool asked)
         while (each->finished.first) {
             kt_bracket *bracket = shift(&each->finished);
             if (bracket->timing == KERNTAPE_TIMED)
-                place_on_host_clock(each, bracket);
+                kt_verdict_give(bracket, &each->history);
             hand_on(each->key.pool, bracket);
         }
         if (!each->pending.first && now_ns - each->used_ns > QUEUE_LINGERS_NS) {

@@ -24,42 +24,47 @@ static void settle(const kt_context *context, int64_t grace_ends_ns, int64_t dea
         continue;
 }
 
-/* `handle` is NULL to mean every context of the device. */
-static void begin(kt_teardown *teardown, CUcontext handle, CUdevice device, bool certain)
+enum { NO_DEVICE = -2, EVERY_DEVICE = -1 };
+
+/* Holds the context `doomed`, and those of `device`, which are doomed too if that is `certain`. */
+static void begin(kt_teardown *teardown, CUcontext doomed, CUdevice device, bool certain)
 {
-    teardown->certain = certain;
     teardown->count = 0;
-    if (!kt_recorder_is_running())
+    if (!kt_recorder_has_run())
         return;
     int job_errno = errno;
-    int64_t grace_ends_ns = kt_clock_ns() + (certain ? DESTROY_GRACE_NS : 0);
+    int64_t start_ns = kt_clock_ns(), deadline_ns = start_ns + DESTROY_GRACE_NS + ROUND_WAIT_NS;
+    kt_streams_forget();
     for (kt_context *context = kt_contexts_first();
          context && teardown->count < KT_TEARDOWN_CONTEXTS; context = context->next) {
-        if (handle ? context->handle != handle : context->device != device)
+        if (context->handle != doomed && context->device != device && device != EVERY_DEVICE)
             continue;
-        settle(context, grace_ends_ns, grace_ends_ns + ROUND_WAIT_NS);
-        kt_context_hold(context, grace_ends_ns + ROUND_WAIT_NS);
-        teardown->held[teardown->count++] = context;
+        bool dies = certain || context->handle == doomed;
+        settle(context, start_ns + (dies ? DESTROY_GRACE_NS : 0), deadline_ns);
+        kt_context_hold(context, deadline_ns);
+        teardown->held[teardown->count].context = context;
+        teardown->held[teardown->count++].doomed = dies;
     }
     errno = job_errno;
 }
 
 void kt_teardown_context(kt_teardown *teardown, CUcontext handle)
 {
-    begin(teardown, handle, CU_DEVICE_INVALID, true);
+    begin(teardown, handle, NO_DEVICE, false);
 }
 
+/* It may hold the last reference to a primary context. */
 void kt_teardown_green_context(kt_teardown *teardown, CUgreenCtx handle)
 {
     CUcontext context = NULL;
-    if (handle && kt_recorder_is_running())
+    if (handle && kt_recorder_has_run())
         kt_cuda.context_of_green(&context, handle);
-    kt_teardown_context(teardown, context);
+    begin(teardown, context, EVERY_DEVICE, false);
 }
 
 void kt_teardown_device(kt_teardown *teardown, CUdevice device, bool certain)
 {
-    begin(teardown, NULL, device, certain);
+    begin(teardown, NULL, device < 0 ? NO_DEVICE : device, certain);
 }
 
 /* A primary context's handle outlives it, so it is safe to ask about. */
@@ -72,8 +77,8 @@ static bool survived(const kt_context *context)
 CUresult kt_teardown_end(kt_teardown *teardown, CUresult result)
 {
     for (size_t i = 0; i < teardown->count; i++) {
-        kt_context *context = teardown->held[i];
-        if (teardown->certain || (result == CUDA_SUCCESS && !survived(context))) {
+        kt_context *context = teardown->held[i].context;
+        if (teardown->held[i].doomed || (result == CUDA_SUCCESS && !survived(context))) {
             kt_context_bury(context);
             kt_streams_forget();
             kt_kernels_forget();

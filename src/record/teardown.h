@@ -8,9 +8,11 @@
 enum { KT_TEARDOWN_CONTEXTS = 256 };
 
 typedef struct {
-    bool certain; /* to destroy them; if it fails after all, they are simply met anew */
     size_t count;
-    kt_context *held[KT_TEARDOWN_CONTEXTS];
+    struct {
+        kt_context *context;
+        bool doomed; /* if the call fails after all, the context is simply met anew */
+    } held[KT_TEARDOWN_CONTEXTS];
 } kt_teardown;
 
 /* One of these before the job's call, and kt_teardown_end, which returns its result, after it.

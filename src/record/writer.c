@@ -1,7 +1,8 @@
 #include "record/writer.h"
 
 #include "record/clock.h"
-#include "record/draft.h"
+#include "record/control.h"
+#include "record/copy.h"
 #include "record/lane.h"
 #include "record/options.h"
 #include "record/output.h"
@@ -81,18 +82,34 @@ static void write_if_full(void)
         write_frame(false);
 }
 
+static void take_launch(kt_lane *lane, const kt_entry *entry)
+{
+    if (state != WRITING) {
+        kt_losses_add(&over_cap, entry->start_ns, 0);
+        return;
+    }
+    uint64_t id = kt_draft_launch(&draft, entry, &lane->written_thread);
+    if (entry->timing == KERNTAPE_UNFINISHED)
+        lane->pool.brackets[entry->bracket].launch_id = id;
+    if (entry->copy) {
+        entry->copy->site = entry->site;
+        entry->copy->thread = lane->written_thread;
+        entry->copy->start_ns = entry->start_ns;
+    }
+}
+
 static void take_entry(kt_lane *lane, const kt_entry *entry)
 {
-    if (entry->site.kind == KT_ENTRY_THREAD) {
+    kerntape_kind kind = entry->site.kind;
+    if (entry->site.kind == KT_ENTRY_THREAD)
         lane->written_thread = entry->thread;
-    } else if (state != WRITING) {
-        kt_losses_add(&over_cap, entry->start_ns, 0);
-    } else {
-        uint64_t id = kt_draft_launch(&draft, entry, &lane->written_thread);
-        if (entry->timing == KERNTAPE_UNFINISHED)
-            lane->pool.brackets[entry->bracket].launch_id = id;
-        write_if_full();
-    }
+    else if (kind == KERNTAPE_KERNEL || kind == KERNTAPE_GRAPH)
+        take_launch(lane, entry);
+    else if (state == WRITING)
+        kt_draft_mark(&draft, kind, entry->start_ns, lane->written_thread.tid);
+    if (kind == KERNTAPE_GRAPH)
+        kt_listing_release(entry->site.listing);
+    write_if_full();
 }
 
 static void note_open_call(kt_lane *lane, int64_t start_ns)
@@ -123,10 +140,12 @@ static bool drain(kt_lane *lane)
     }
     for (; outcomes; outcomes--) {
         kt_bracket *bracket = kt_pool_receive(&lane->pool, KT_TO_WRITER);
-        if (bracket->wanted && state == WRITING) {
+        if (bracket->purpose == KT_FOR_LAUNCH && state == WRITING) {
             kt_draft_outcome(&draft, bracket);
             write_if_full();
         }
+        if (bracket->copy)
+            kt_copy_release(bracket->copy);
         kt_pool_send(&lane->pool, KT_TO_OWNER, bracket);
     }
     if (state == WRITING) {
@@ -143,10 +162,13 @@ static int64_t write_round(bool asked)
 {
     bool last = closing;
     kt_clock_tune();
+    kt_sampler_tick(kt_clock_ns(), kt_paused);
     if (state == UNOPENED) {
         state = kt_output_open() ? WRITING : FAILED;
         write_frame(false);
     }
+    if (state != FAILED)
+        asked |= kt_control_poll(&draft, kt_output_path(), kt_clock_ns());
     bool hurry = false;
     for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
         hurry |= drain(lane);
@@ -158,6 +180,7 @@ static int64_t write_round(bool asked)
 
     if (!last && state != FAILED)
         return hurry ? KT_MILLISECOND : ROUND_PERIOD_NS;
+    kt_sampler_stop();
     kt_recorder_stop();
     kt_output_close();
     return KT_WORKER_DONE;

@@ -19,6 +19,7 @@ const kerntape_tape kt_unknown_tape = {
     .start_ns = KERNTAPE_UNKNOWN,
     .end_ns = KERNTAPE_UNKNOWN,
     .clock_error_ns = KERNTAPE_UNKNOWN,
+    .cost_ns = KERNTAPE_UNKNOWN,
 };
 
 /* One table holds texts and things. A thing's key starts with a 0 byte, which a text lacks. */
@@ -105,7 +106,7 @@ static void add_device(kt_catalog *catalog, const kt_device_row *row)
     thing_key key = {.type = KT_BLOCK_DEVICE, .numbers = {row->ordinal}};
     bool added;
     item *found = find_or_add(catalog, &key, sizeof key, &added);
-    if (!added)
+    if (!found)
         return;
     found->device = (kerntape_device){
         .ordinal = (int64_t)row->ordinal,
@@ -116,7 +117,14 @@ static void add_device(kt_catalog *catalog, const kt_device_row *row)
         .sm_count = (int64_t)row->sm_count,
         .compute_major = (int64_t)row->compute_major,
         .compute_minor = (int64_t)row->compute_minor,
+        .bracket = kt_catalog_text(catalog, row->bracket),
+        .idle_bias_ns = kt_less_one(row->idle_bias_ns),
+        .backlog_bias_ns = kt_less_one(row->backlog_bias_ns),
+        .graph_bias_ns = kt_less_one(row->graph_bias_ns),
+        .bias_error_ns = kt_less_one(row->bias_error_ns),
     };
+    if (!added)
+        return;
     catalog->tape.device_count = enlist(catalog, &catalog->devices, &found->device);
     catalog->tape.devices = (const void *)catalog->devices.data;
 }

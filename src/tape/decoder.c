@@ -86,25 +86,43 @@ static const char *next_text(kt_span *values)
     return (const char *)text;
 }
 
-bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void *row)
+static void take_numbers(kt_column_cursor *column, char *field, const char *end, size_t stride)
+{
+    /* Copies, which the compiler can keep in registers. */
+    kt_span values = column->values;
+    uint64_t scale = column->scale;
+    bool is_signed = column->encoding == KT_SIGNED;
+    for (; field < end; field += stride) {
+        uint64_t value = 0;
+        if (values.end - values.at >= 2 && (values.at[0] & values.at[1]) < 0x80) {
+            /* One byte or two, without a branch that noisy times would defeat. */
+            unsigned longer = values.at[0] >> 7;
+            value = (values.at[0] & 0x7fU) | ((unsigned)values.at[1] << 7 & -longer);
+            values.at += 1 + longer;
+        } else {
+            kt_span_varint(&values, &value);
+        }
+        *(uint64_t *)field = (is_signed ? kt_unzigzag(value) : value) * scale;
+    }
+    column->values = values;
+}
+
+size_t kt_decoder_take(kt_decoder *decoder, kt_block_type type, void *rows, size_t most)
 {
     kt_block_cursor *block = &decoder->blocks[type];
-    if (!block->rows)
-        return false;
-    block->rows--;
-    const kt_block_schema *schema = block->schema;
-    for (size_t i = 0; i < schema->column_count; i++) {
+    const kt_block_schema *schema = &kt_schema[type];
+    size_t count = block->rows < most ? block->rows : most;
+    block->rows -= count;
+    memset(rows, 0, count * schema->row_bytes);
+    char *end = (char *)rows + count * schema->row_bytes;
+    for (size_t i = 0; count && i < schema->column_count; i++) {
         kt_column_cursor *column = &block->columns[i];
-        void *field = (char *)row + schema->columns[i].offset;
-        if (schema->columns[i].encoding == KT_TEXT) {
-            *(const char **)field = next_text(&column->values);
-            continue;
-        }
-        uint64_t value = 0;
-        kt_span_varint(&column->values, &value);
-        if (column->encoding == KT_SIGNED)
-            value = kt_unzigzag(value);
-        *(uint64_t *)field = value * column->scale;
+        char *field = (char *)rows + schema->columns[i].offset;
+        if (schema->columns[i].encoding == KT_TEXT)
+            for (; field < end; field += schema->row_bytes)
+                *(const char **)field = next_text(&column->values);
+        else if (column->values.at)
+            take_numbers(column, field, end, schema->row_bytes);
     }
-    return true;
+    return count;
 }

@@ -24,9 +24,14 @@ typedef struct {
 /* False if the content breaks the format. After true, every row of every block can be read. */
 bool kt_decoder_open(kt_decoder *decoder, kt_span content);
 
-/* Fills `row`, the struct of that block type; false when there are no more. Texts point into the
- * content, which is rewritten to end them with a 0. */
-bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void *row);
+/* Fills up to `most` rows, which are structs of that block type, and returns how many. Texts point
+ * into the content, which is rewritten to end them with a 0. */
+size_t kt_decoder_take(kt_decoder *decoder, kt_block_type type, void *rows, size_t most);
+
+static inline bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void *row)
+{
+    return decoder->blocks[type].rows && kt_decoder_take(decoder, type, row, 1);
+}
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define KT_EACH_ROW(decoder, type, row_type, row) \

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+typedef struct {
+    kerntape_record record;
+    uint64_t first_node, node_count;
+} site;
+
 kerntape_record kt_record_blank(kerntape_kind kind)
 {
     return (kerntape_record){
@@ -23,6 +28,8 @@ kerntape_record kt_record_blank(kerntape_kind kind)
         .gpu_ns = KERNTAPE_UNKNOWN,
         .count = KERNTAPE_UNKNOWN,
         .text = "",
+        .queue_ns = KERNTAPE_UNKNOWN,
+        .node = KERNTAPE_UNKNOWN,
     };
 }
 
@@ -31,6 +38,7 @@ void kt_frame_free(kt_frame *frame)
     kt_bytes_free(&frame->content);
     kt_bytes_free(&frame->kernels);
     kt_bytes_free(&frame->sites);
+    kt_bytes_free(&frame->nodes);
     kt_bytes_free(&frame->outcomes);
     kt_bytes_free(&frame->late);
 }
@@ -82,20 +90,23 @@ static kerntape_record site_record(const kt_frame *frame, kt_catalog *catalog,
         record.cluster[axis] = (uint32_t)sizes[2][axis];
     }
     record.dynamic_shared_bytes = (uint32_t)row->dynamic_shared_bytes;
+    record.count = row->kernel_count ? amount(row->kernel_count - 1) : KERNTAPE_UNKNOWN;
     return record;
 }
 
 static void read_sites(kt_frame *frame, kt_catalog *catalog)
 {
-    frame->kernels.size = frame->sites.size = 0;
+    frame->kernels.size = frame->sites.size = frame->nodes.size = 0;
     KT_EACH_ROW (&frame->decoder, KT_BLOCK_KERNEL, kt_kernel_row, row) {
         const void *kernel = kt_catalog_kernel(catalog, &row);
         append(catalog, &frame->kernels, &kernel, sizeof kernel);
     }
     KT_EACH_ROW (&frame->decoder, KT_BLOCK_SITE, kt_site_row, row) {
-        kerntape_record site = site_record(frame, catalog, &row);
-        append(catalog, &frame->sites, &site, sizeof site);
+        site added = {site_record(frame, catalog, &row), row.first_node, row.node_count};
+        append(catalog, &frame->sites, &added, sizeof added);
     }
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_NODE, kt_node_row, row)
+        append(catalog, &frame->nodes, &row, sizeof row);
 }
 
 bool kt_frame_settle(kt_frame *frame, const kt_outcome *outcome)
@@ -105,6 +116,17 @@ bool kt_frame_settle(kt_frame *frame, const kt_outcome *outcome)
         return false;
     ((kt_outcome *)frame->outcomes.data)[row] = *outcome;
     return true;
+}
+
+/* `*gpu_end_ns` carries over from row to row. */
+static kt_outcome outcome_of(uint64_t launch_id, uint64_t timing, int64_t gpu_gap_ns,
+                             uint64_t gpu_ns, uint64_t *gpu_end_ns)
+{
+    if (timing != KERNTAPE_TIMED && timing != KERNTAPE_ROUGH)
+        return (kt_outcome){launch_id, KERNTAPE_UNKNOWN, KERNTAPE_UNKNOWN, timing_state(timing)};
+    uint64_t start_ns = *gpu_end_ns + (uint64_t)gpu_gap_ns;
+    *gpu_end_ns = start_ns + gpu_ns;
+    return (kt_outcome){launch_id, amount(start_ns), amount(gpu_ns), (kerntape_timing)timing};
 }
 
 static void read_outcomes(kt_frame *frame, kt_catalog *catalog)
@@ -119,19 +141,16 @@ static void read_outcomes(kt_frame *frame, kt_catalog *catalog)
         ((kt_outcome *)frame->outcomes.data)[row] = none;
 
     uint64_t launch_id = 0, gpu_end_ns = 0;
-    KT_EACH_ROW (&frame->decoder, KT_BLOCK_TIMING, kt_timing_row, row) {
-        kt_outcome outcome = none;
-        outcome.launch_id = launch_id += (uint64_t)row.launch_step;
-        outcome.timing = timing_state(row.timing);
-        if (outcome.timing == KERNTAPE_TIMED) {
-            uint64_t start_ns = gpu_end_ns + (uint64_t)row.gpu_gap_ns;
-            gpu_end_ns = start_ns + row.gpu_ns;
-            outcome.gpu_start_ns = amount(start_ns);
-            outcome.gpu_ns = amount(row.gpu_ns);
+    kt_timing_row rows[KT_BATCH_ROWS];
+    for (size_t count;
+         (count = kt_decoder_take(&frame->decoder, KT_BLOCK_TIMING, rows, KT_BATCH_ROWS));)
+        for (const kt_timing_row *row = rows; row != rows + count; row++) {
+            launch_id += (uint64_t)row->launch_step;
+            kt_outcome outcome =
+                outcome_of(launch_id, row->timing, row->gpu_gap_ns, row->gpu_ns, &gpu_end_ns);
+            if (!kt_frame_settle(frame, &outcome))
+                append(catalog, &frame->late, &outcome, sizeof outcome);
         }
-        if (!kt_frame_settle(frame, &outcome))
-            append(catalog, &frame->late, &outcome, sizeof outcome);
-    }
 }
 
 bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
@@ -141,7 +160,9 @@ bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
         !kt_decoder_next(&frame->decoder, KT_BLOCK_FRAME, &frame->head))
         return false;
     frame->launch_count = frame->decoder.blocks[KT_BLOCK_LAUNCH].rows;
-    frame->next_launch = 0;
+    frame->next_launch = frame->batch_size = frame->batch_next = 0;
+    memset(&frame->replay, 0, sizeof frame->replay);
+    memset(&frame->detail, 0, sizeof frame->detail);
     frame->host_end_ns = 0;
     kt_catalog_describe(catalog, &frame->decoder);
     read_sites(frame, catalog);
@@ -149,32 +170,109 @@ bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
     return !catalog->failed;
 }
 
-static void copy_site(const kt_frame *frame, uint64_t site, kerntape_record *record)
+/* Returns NULL for a row that is not there. */
+static const site *copy_site(const kt_frame *frame, uint64_t row, kerntape_record *record)
 {
-    if (site < frame->sites.size / sizeof *record)
-        *record = ((const kerntape_record *)frame->sites.data)[site];
-    else
+    if (row >= frame->sites.size / sizeof(site)) {
         *record = kt_record_blank(KERNTAPE_KERNEL);
+        return NULL;
+    }
+    const site *found = (const site *)frame->sites.data + row;
+    *record = found->record;
+    return found;
+}
+
+static void begin_replay(kt_frame *frame, const site *graph, const kerntape_record *launch)
+{
+    size_t rows = frame->nodes.size / sizeof(kt_node_row);
+    if (graph->first_node > rows || graph->node_count > rows - graph->first_node)
+        return;
+    frame->replay.first_node = frame->replay.next_node = graph->first_node;
+    frame->replay.end_node = graph->first_node + graph->node_count;
+    frame->replay.launch_id = launch->launch_id;
+    frame->replay.host_start_ns = launch->host_start_ns;
+    frame->replay.timing =
+        launch->timing == KERNTAPE_NOT_TIMED ? KERNTAPE_NOT_TIMED : KERNTAPE_NOT_SAMPLED;
+}
+
+static bool next_of_replay(kt_frame *frame, kerntape_record *record)
+{
+    while (frame->replay.next_node < frame->replay.end_node) {
+        size_t node = frame->replay.next_node++;
+        uint64_t row = ((const kt_node_row *)frame->nodes.data)[node].site;
+        if (!row || !copy_site(frame, row - 1, record) || record->kind != KERNTAPE_KERNEL)
+            continue;
+        record->launch_id = frame->replay.launch_id;
+        record->host_start_ns = frame->replay.host_start_ns;
+        record->timing = frame->replay.timing;
+        record->node = (int64_t)(node - frame->replay.first_node);
+        return true;
+    }
+    return false;
+}
+
+static const kt_launch_row *next_launch_row(kt_frame *frame)
+{
+    if (frame->batch_next == frame->batch_size) {
+        frame->batch_size =
+            kt_decoder_take(&frame->decoder, KT_BLOCK_LAUNCH, frame->batch, KT_BATCH_ROWS);
+        frame->batch_next = 0;
+    }
+    return frame->batch_size ? &frame->batch[frame->batch_next++] : NULL;
 }
 
 static bool next_launch(kt_frame *frame, kerntape_record *record)
 {
-    KT_EACH_ROW (&frame->decoder, KT_BLOCK_LAUNCH, kt_launch_row, row) {
+    for (const kt_launch_row *row; (row = next_launch_row(frame));) {
         size_t index = frame->next_launch++;
-        uint64_t start_ns = frame->host_end_ns + (uint64_t)row.host_gap_ns;
-        frame->host_end_ns = start_ns + row.driver_ns + row.runtime_ns + row.own_ns;
-        copy_site(frame, row.site, record);
+        uint64_t start_ns = frame->host_end_ns + (uint64_t)row->host_gap_ns;
+        frame->host_end_ns = start_ns + row->driver_ns + row->runtime_ns + row->own_ns;
+        const site *from = copy_site(frame, row->site, record);
         if (!record->kind)
             continue;
         record->launch_id = amount(frame->head.first_launch + index);
         record->host_start_ns = amount(start_ns);
-        record->host_ns = amount(row.driver_ns + row.runtime_ns);
-        record->driver_ns = amount(row.driver_ns);
-        record->own_ns = amount(row.own_ns);
-        if (row.timing == KERNTAPE_UNFINISHED || row.timing == KERNTAPE_TIMED)
+        record->host_ns = amount(row->driver_ns + row->runtime_ns);
+        record->driver_ns = amount(row->driver_ns);
+        record->own_ns = amount(row->own_ns);
+        record->weight = (uint32_t)row->weight;
+        record->window = (uint32_t)row->window;
+        record->timing = timing_state(row->timing);
+        if (row->timing == KERNTAPE_UNFINISHED || row->timing == KERNTAPE_TIMED ||
+            row->timing == KERNTAPE_ROUGH)
             kt_outcome_apply((const kt_outcome *)frame->outcomes.data + index, record);
-        else
-            record->timing = timing_state(row.timing);
+        if (from && from->node_count)
+            begin_replay(frame, from, record);
+        return true;
+    }
+    return false;
+}
+
+static bool next_graph_kernel(kt_frame *frame, kerntape_record *record)
+{
+    kt_graph_kernel_row row;
+    if (!kt_decoder_next(&frame->decoder, KT_BLOCK_GRAPH_KERNEL, &row))
+        return false;
+    copy_site(frame, row.site, record);
+    record->kind = KERNTAPE_KERNEL;
+    record->launch_id = amount(frame->detail.launch_id += (uint64_t)row.launch_step);
+    record->node = amount(frame->detail.node += (uint64_t)row.node_step);
+    record->host_start_ns = amount(frame->detail.host_start_ns += (uint64_t)row.host_step_ns);
+    record->weight = (uint32_t)row.weight;
+    kt_outcome outcome =
+        outcome_of(0, row.timing, row.gpu_gap_ns, row.gpu_ns, &frame->detail.gpu_end_ns);
+    kt_outcome_apply(&outcome, record);
+    return true;
+}
+
+static bool next_mark(kt_frame *frame, kerntape_record *record)
+{
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_MARK, kt_mark_row, row) {
+        if (row.kind < KERNTAPE_STEP || row.kind > KERNTAPE_RESUME)
+            continue;
+        *record = kt_record_blank((kerntape_kind)row.kind);
+        record->host_start_ns = amount(row.time_ns);
+        record->tid = zero_is_unknown(row.tid);
         return true;
     }
     return false;
@@ -219,6 +317,7 @@ static bool next_note(kt_frame *frame, kerntape_record *record)
 
 bool kt_frame_next(kt_frame *frame, kerntape_record *record)
 {
-    return next_launch(frame, record) || next_loss(frame, record) ||
-           next_open_call(frame, record) || next_note(frame, record);
+    return next_of_replay(frame, record) || next_launch(frame, record) ||
+           next_graph_kernel(frame, record) || next_mark(frame, record) ||
+           next_loss(frame, record) || next_open_call(frame, record) || next_note(frame, record);
 }

@@ -12,17 +12,33 @@ typedef struct {
     kerntape_timing timing;
 } kt_outcome;
 
+/* Rows are decoded so many at a time, a column after the other, which is twice as fast. */
+enum { KT_BATCH_ROWS = 128 };
+
 typedef struct {
     kt_bytes content;
     kt_decoder decoder;
     kt_frame_row head;
     size_t launch_count;
     kt_bytes kernels;  /* a kerntape_kernel pointer for each kernel row */
-    kt_bytes sites;    /* a kerntape_record for each site row */
+    kt_bytes sites;    /* for each site row: a record, and its graph's nodes */
+    kt_bytes nodes;    /* the kt_node_rows */
     kt_bytes outcomes; /* a kt_outcome for each launch row */
     kt_bytes late;     /* the kt_outcomes of launches in earlier frames */
     size_t next_launch;
     uint64_t host_end_ns;
+    kt_launch_row batch[KT_BATCH_ROWS];
+    size_t batch_size, batch_next;
+
+    /* The graph launch whose kernels are being given out. */
+    struct {
+        size_t first_node, next_node, end_node;
+        int64_t launch_id, host_start_ns;
+        kerntape_timing timing;
+    } replay;
+    struct {
+        uint64_t launch_id, node, host_start_ns, gpu_end_ns;
+    } detail; /* of the graph kernel row before */
 } kt_frame;
 
 /* A record of this kind with every field unknown. */
@@ -44,6 +60,10 @@ static inline void kt_outcome_apply(const kt_outcome *outcome, kerntape_record *
     record->timing = outcome->timing;
     record->gpu_start_ns = outcome->gpu_start_ns;
     record->gpu_ns = outcome->gpu_ns;
+    if (outcome->gpu_ns < 0 || record->host_ns < 0)
+        return;
+    int64_t waited_ns = outcome->gpu_start_ns - record->host_start_ns - record->host_ns;
+    record->queue_ns = waited_ns > record->own_ns ? waited_ns - record->own_ns : 0;
 }
 
 #endif

@@ -98,6 +98,7 @@ static void accept_frame(kerntape_reader *reader, stage *next)
     tape->format_version = reader->scanner.version;
     tape->end_ns = (int64_t)frame->head.time_ns;
     tape->closed = frame->head.closed != 0;
+    tape->cost_ns = kt_less_one(frame->head.cost_ns);
     int64_t clock_error_ns = (int64_t)frame->head.clock_error_ns;
     if (clock_error_ns && clock_error_ns > tape->clock_error_ns)
         tape->clock_error_ns = clock_error_ns;

@@ -9,5 +9,5 @@
     _Static_assert(COUNT(name) <= KT_MAX_COLUMNS, "raise KT_MAX_COLUMNS");
 KT_BLOCKS(COLUMNS)
 
-#define BLOCK(id, NAME, name) [id] = {name##_columns, COUNT(name)},
+#define BLOCK(id, NAME, name) [id] = {name##_columns, COUNT(name), sizeof(kt_##name##_row)},
 const kt_block_schema kt_schema[KT_BLOCK_END] = {KT_BLOCKS(BLOCK)};

@@ -11,6 +11,8 @@ const char *kerntape_kind_name(kerntape_kind kind)
         [KERNTAPE_KERNEL] = "kernel", [KERNTAPE_GRAPH] = "graph",
         [KERNTAPE_LOSS] = "loss",     [KERNTAPE_OPEN_CALL] = "open_call",
         [KERNTAPE_NOTE] = "note",     [KERNTAPE_DAMAGE] = "damage",
+        [KERNTAPE_STEP] = "step",     [KERNTAPE_PAUSE] = "pause",
+        [KERNTAPE_RESUME] = "resume",
     };
     return WORD(words, kind);
 }
@@ -18,9 +20,14 @@ const char *kerntape_kind_name(kerntape_kind kind)
 const char *kerntape_timing_name(kerntape_timing timing)
 {
     static const char *const words[] = {
-        [KERNTAPE_NOT_TIMED] = "not_timed",       [KERNTAPE_TIMED] = "timed",
-        [KERNTAPE_UNFINISHED] = "unfinished",     [KERNTAPE_POOL_EMPTY] = "pool_empty",
-        [KERNTAPE_CONTEXT_GONE] = "context_gone", [KERNTAPE_DRIVER_ERROR] = "driver_error",
+        [KERNTAPE_NOT_TIMED] = "not_timed",
+        [KERNTAPE_TIMED] = "timed",
+        [KERNTAPE_UNFINISHED] = "unfinished",
+        [KERNTAPE_POOL_EMPTY] = "pool_empty",
+        [KERNTAPE_CONTEXT_GONE] = "context_gone",
+        [KERNTAPE_DRIVER_ERROR] = "driver_error",
+        [KERNTAPE_ROUGH] = "rough",
+        [KERNTAPE_NOT_SAMPLED] = "not_sampled",
     };
     return WORD(words, timing);
 }

@@ -2,12 +2,11 @@
 find_program(KERNTAPE_NVCC nvcc HINTS ${KERNTAPE_CUDA_INCLUDE}/../bin)
 find_library(KERNTAPE_CUPTI cupti HINTS ${KERNTAPE_CUDA_INCLUDE}/.. PATH_SUFFIXES lib64 lib extras/CUPTI/lib64)
 find_path(KERNTAPE_CUPTI_INCLUDE cupti.h HINTS ${KERNTAPE_CUDA_INCLUDE} ${KERNTAPE_CUDA_INCLUDE}/../extras/CUPTI/include)
-set(out ${PROJECT_BINARY_DIR}/tests)
 
 function(cuda_program name source)
-  add_custom_command(OUTPUT ${out}/${name} DEPENDS ${source} jobs/job.cuh
-                     COMMAND ${KERNTAPE_NVCC} -O2 -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90 -o ${out}/${name} ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
-  add_custom_target(gpu_${name} ALL DEPENDS ${out}/${name})
+  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/tests/${name} DEPENDS ${source} ${PROJECT_SOURCE_DIR}/tests/gpu/jobs/job.cuh
+                     COMMAND ${KERNTAPE_NVCC} -O2 -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90 -o ${PROJECT_BINARY_DIR}/tests/${name} ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN})
+  add_custom_target(gpu_${name} ALL DEPENDS ${PROJECT_BINARY_DIR}/tests/${name})
 endfunction()
 
 if(KERNTAPE_NVCC AND KERNTAPE_CUPTI AND KERNTAPE_CUPTI_INCLUDE AND NOT KERNTAPE_SANITIZE)
@@ -15,8 +14,9 @@ if(KERNTAPE_NVCC AND KERNTAPE_CUPTI AND KERNTAPE_CUPTI_INCLUDE AND NOT KERNTAPE_
   target_include_directories(cupti_reference SYSTEM PRIVATE ${KERNTAPE_CUPTI_INCLUDE} ${KERNTAPE_IBERTY_INCLUDE})
   target_link_libraries(cupti_reference PRIVATE kt_cuda_headers ${KERNTAPE_CUPTI} ${KERNTAPE_IBERTY} Threads::Threads)
   target_link_options(cupti_reference PRIVATE LINKER:--exclude-libs,ALL)
-  set_target_properties(cupti_reference PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${out})
+  set_target_properties(cupti_reference PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+  cuda_program(graphs jobs/graphs.cu)
   cuda_program(launches_static jobs/launches.cu -cudart static)
   cuda_program(launches_shared jobs/launches.cu -cudart shared)
   cuda_program(launches_per_thread jobs/launches.cu -cudart shared -default-stream per-thread)

@@ -6,6 +6,10 @@ from reference import Reference
 from support.recording import Tapes
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seconds", default="30", help="how long the accuracy jobs train")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: compares times, so nothing else may use the GPU")
 

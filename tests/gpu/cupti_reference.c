@@ -3,7 +3,7 @@
  * Name it in CUDA_INJECTION64_PATH, and it writes $CUPTI_REFERENCE_DIR/PID.tsv, with lines
  *     name    INDEX  DEMANGLED_NAME
  *     kernel  INDEX  START_NS  END_NS  CORRELATION  GRAPH
- * Without that folder the records are thrown away, which is how the benchmark uses it. */
+ * The benchmark instead starts and stops it itself, and the records are thrown away. */
 #include <cupti.h>
 #include <libiberty/demangle.h>
 #include <limits.h>
@@ -79,6 +79,17 @@ static void flush_at_exit(void)
         cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
+EXPORTED int cupti_reference_start(void)
+{
+    return cuptiActivityRegisterCallbacks(lend_buffer, take_buffer) == CUPTI_SUCCESS &&
+           cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS;
+}
+
+EXPORTED void cupti_reference_stop(void)
+{
+    cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
 EXPORTED int InitializeInjection(void)
 {
     const char *folder = getenv("CUPTI_REFERENCE_DIR");
@@ -89,6 +100,5 @@ EXPORTED int InitializeInjection(void)
         out = fopen(path, "w");
     }
     atexit(flush_at_exit);
-    return cuptiActivityRegisterCallbacks(lend_buffer, take_buffer) == CUPTI_SUCCESS &&
-           cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS;
+    return cupti_reference_start();
 }

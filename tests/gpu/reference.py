@@ -18,10 +18,16 @@ class Reference:
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
+        self._kernels = None
         self.variables = {"CUDA_INJECTION64_PATH": CUPTI, "CUPTI_REFERENCE_DIR": folder}
 
     def kernels(self):
         """The job's kernels in launch order; kerntape's own are left out."""
+        if self._kernels is None:
+            self._kernels = self._read()
+        return self._kernels
+
+    def _read(self):
         found = []
         for path in self.folder.glob("*.tsv"):
             names = {}

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from scripts import Truth
 from support.recording import BUILD, Tapes
 
 
@@ -12,3 +13,8 @@ def simulator(monkeypatch):
 @pytest.fixture
 def tapes(tmp_path):
     return Tapes(tmp_path / "tapes")
+
+
+@pytest.fixture
+def truth(tmp_path):
+    return Truth(tmp_path / "ran.tsv")

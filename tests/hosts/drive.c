@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <kerntape/kerntape.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -81,6 +82,20 @@ static void change_directory(char **a)
 {
     if (chdir(a[0]) != 0)
         perror(a[0]);
+}
+
+static void call_api(char **a)
+{
+    if (!strcmp(a[0], "pause"))
+        kerntape_pause();
+    else if (!strcmp(a[0], "resume"))
+        kerntape_resume();
+    else if (!strcmp(a[0], "step"))
+        kerntape_step();
+    else if (!strcmp(a[0], "time_all"))
+        kerntape_time_all((double)number(a[1], 0));
+    else
+        printf("flushed %d\n", kerntape_flush());
 }
 
 static void end(char **a)
@@ -197,6 +212,7 @@ static const verb process_verbs[] = {
     {"ours", count_ours},
     {"steal", steal_descriptors}, /* :PATH */
     {"chdir", change_directory},  /* :PATH */
+    {"api", call_api},            /* :FUNCTION[:SECONDS] */
     {"end", end},                 /* :HOW */
     {"together{", together},      /* :THREADS */
     {"in_turn{", in_turn},        /* :THREADS */

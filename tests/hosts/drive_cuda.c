@@ -4,11 +4,14 @@
 #include "../sim/spin.h"
 #include "drive.h"
 
+/* The simulator has a kernel for any name; a GPU has these. */
+#define KERNELS PTX_HEADER PTX_SPIN("a") PTX_SPIN("b")
+
 static void enter(CUcontext context)
 {
     self = (job){.next = self.next, .device = self.device, .context = context, .grid = 1};
     TRY(cuCtxSetCurrent(context));
-    TRY(cuModuleLoadData(&self.module, PTX_HEADER));
+    TRY(cuModuleLoadData(&self.module, KERNELS));
 }
 
 static void use_device(char **a)
@@ -61,7 +64,7 @@ static void destroy(char **a)
         TRY(cuGreenCtxDestroy(self.green));
     } else if (!strcmp(a[0], "module")) {
         TRY(cuModuleUnload(self.module));
-        TRY(cuModuleLoadData(&self.module, PTX_HEADER));
+        TRY(cuModuleLoadData(&self.module, KERNELS));
     } else if (!strcmp(a[0], "graph")) {
         TRY(cuGraphExecDestroy(self.executable));
         TRY(cuGraphDestroy(self.graph));
@@ -139,6 +142,37 @@ static void instantiate(char **a)
     printf("%zu nodes\n", nodes);
 }
 
+static void update(char **a)
+{
+    (void)a;
+    CUgraph newer = NULL;
+    CUgraphExecUpdateResultInfo report;
+    TRY(cuStreamEndCapture(self.stream, &newer));
+    TRY(cuGraphExecUpdate(self.executable, newer, &report));
+    TRY(cuGraphDestroy(newer));
+}
+
+static CUgraphNode node_numbered(const char *index)
+{
+    CUgraphNode nodes[16] = {0};
+    size_t count = 16;
+    TRY(cuGraphGetNodes(self.graph, nodes, &count));
+    return nodes[number(index, 0)];
+}
+
+static void set_node(char **a)
+{
+    uint64_t ns = number(a[2], 0);
+    CUDA_KERNEL_NODE_PARAMS parameters = {function_named(a[1]), self.grid, 1, 1, 32, 1, 1, 0,
+                                          (void *[]){&ns}};
+    TRY(cuGraphExecKernelNodeSetParams(self.executable, node_numbered(a[0]), &parameters));
+}
+
+static void enable_node(char **a)
+{
+    TRY(cuGraphNodeSetEnabled(self.executable, node_numbered(a[0]), number(a[1], 1)));
+}
+
 static void replay(char **a)
 {
     for (long long left = number(a[0], 1); left > 0; left--)
@@ -158,6 +192,9 @@ const verb cuda_verbs[] = {
     {"sync", synchronize},  /* [:stream] */
     {"capture", capture},
     {"instantiate", instantiate},
-    {"replay", replay}, /* :COUNT */
+    {"update", update},
+    {"set", set_node},       /* :NODE:NAME:NS */
+    {"enable", enable_node}, /* :NODE:0 or 1 */
+    {"replay", replay},      /* :COUNT */
     {NULL, NULL},
 };

@@ -1,5 +1,6 @@
 """Helpers for scripting the job in drive.c."""
 
+from collections import namedtuple
 from statistics import median
 
 from support.recording import BUILD
@@ -20,3 +21,18 @@ def typical_ns(rows, name):
 def has_outcome(row):
     """Whether the resolver got to read the launch's bracket."""
     return row["gpu_ns"] is not None
+
+
+Ran = namedtuple("Ran", "name argument stream start_ns end_ns")
+
+
+class Truth:
+    """The simulator's own log of the kernels that ran."""
+
+    def __init__(self, path):
+        self.path = path
+        self.variables = {"KERNTAPE_SIM_LOG": path}
+
+    def kernels(self):
+        lines = (line.split("\t") for line in self.path.read_text().splitlines())
+        return [Ran(name, *map(int, numbers)) for name, *numbers in lines]

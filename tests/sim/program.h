@@ -30,6 +30,7 @@ struct sim_program {
     int64_t run_ns;
     int error;    /* the sticky CUresult that reaching this program raises; `begin` may set it */
     bool watched; /* the host looks for its effect without calling the driver */
+    bool in_graph;
     const char *kernel_name; /* NULL unless it is a kernel; set by the driver, like the next */
     uint64_t first_argument;
     void *target;

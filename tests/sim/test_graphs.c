@@ -159,7 +159,7 @@ int main(void)
 {
     char gap[16];
     snprintf(gap, sizeof gap, "%d", GAP_NS);
-    setenv("KERNTAPE_SIM_GAP_TIME", gap, 1);
+    setenv("KERNTAPE_SIM_GRAPH_GAP_TIME", gap, 1);
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&fixture.context, 0));
     OK(cuCtxSetCurrent(fixture.context));

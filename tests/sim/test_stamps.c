@@ -71,9 +71,9 @@ static void bracket_reads_the_kernel_and_two_gaps(void)
     OK(spin(work, stream, 5 * MS));
     OK(stamp(&words[END], true));
     usleep(1000);
-    int64_t opened_ns = open_gate();
-    EQUAL(awaited(REPORT), (opened_ns & ~3) | WAS_OPENED);
-    EQUAL(awaited(START), opened_ns + 700);
+    int64_t noticed_ns = open_gate() + 2000;
+    EQUAL(awaited(REPORT), (noticed_ns & ~3) | WAS_OPENED);
+    EQUAL(awaited(START), noticed_ns + 700);
     EQUAL(awaited(END) - awaited(START), 5 * MS + 1400);
 }
 

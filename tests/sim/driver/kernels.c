@@ -43,7 +43,7 @@ static int64_t until_gate_opens(struct sim_program *program, int64_t now_ns)
     /* Acquire: the host queued the bracket, and cleared the report, before it opened the gate. */
     uint64_t opened_ns = __atomic_load_n(&slot[SLOT_OPENED], __ATOMIC_ACQUIRE);
     /* Kept, so that the report agrees with what ended the wait. */
-    program->values[OPENED_NS] = opened_ns ? opened_ns : SIM_NEVER;
+    program->values[OPENED_NS] = opened_ns ? opened_ns + SIM_LATENCY_NS : SIM_NEVER;
     return (int64_t)program->values[OPENED_NS];
 }
 

@@ -133,7 +133,9 @@ static void run_node(const struct sim_node *node, struct sim_queue *lane)
         sim_region_queue(work->allocation, work->params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC, lane);
         break;
     default:
-        sim_queue_push(lane, &work->program);
+        struct sim_program program = work->program;
+        program.in_graph = true;
+        sim_queue_push(lane, &program);
     }
 }
 

@@ -15,6 +15,7 @@ extern struct sim_settings {
     int64_t launch_ns;
     int64_t load_ns;
     int64_t gap_ns;
+    int64_t graph_gap_ns;
     int64_t compute_capability;
     int64_t launch_blocking;
     const char *faults;

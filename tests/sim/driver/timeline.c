@@ -14,7 +14,6 @@
 
 #define QUEUE_DEPTH 1024
 #define BRANCHES_DEPTH 65536 /* bounds the memory that queued graphs take */
-#define LATENCY_NS 2000      /* from a call until an idle GPU starts on it */
 #define POLL_NS 100000
 #define LONGEST_NAP_NS 10000000
 #define SHORTEST_NAP_NS 20000 /* a sleep cannot be this short, so yield */
@@ -93,6 +92,13 @@ static struct operation *operation_at(const struct sim_queue *queue, size_t posi
     return &queue->ring[(queue->head + position) & (queue->capacity - 1)];
 }
 
+static int64_t gap_ns(const struct sim_program *program)
+{
+    if (!program->kernel_name)
+        return 0;
+    return program->in_graph ? sim_settings.graph_gap_ns : sim_settings.gap_ns;
+}
+
 /* When the head of a busy queue leaves its present phase. */
 static int64_t phase_end_ns(const struct sim_queue *queue)
 {
@@ -102,7 +108,7 @@ static int64_t phase_end_ns(const struct sim_queue *queue)
     if (queue->context->root->error)
         return start_ns;
     if (queue->phase == WAITING)
-        return later(start_ns, head->ready_ns) + (program->kernel_name ? sim_settings.gap_ns : 0);
+        return later(start_ns, head->ready_ns) + gap_ns(program);
     if (queue->phase == RUNNING)
         return start_ns + program->run_ns;
     int64_t expiry_ns = program->timeout_ns ? start_ns + program->timeout_ns : SIM_NEVER;
@@ -318,8 +324,8 @@ void sim_queue_push(struct sim_queue *queue, const struct sim_program *program)
     if (program->watched)
         sim_ticker_hold();
     *operation_at(queue, queue->count++) =
-        (struct operation){*program, now_ns + LATENCY_NS, ++last_serial};
-    next_step_ns = earlier(next_step_ns, now_ns + LATENCY_NS);
+        (struct operation){*program, now_ns + SIM_LATENCY_NS, ++last_serial};
+    next_step_ns = earlier(next_step_ns, now_ns + SIM_LATENCY_NS);
 }
 
 int64_t sim_mark_time_ns(const struct sim_mark *mark)

@@ -9,6 +9,8 @@
 #include <cuda.h>
 #include <pthread.h>
 
+#define SIM_LATENCY_NS 2000 /* from a call, or a store by the host, until the GPU acts on it */
+
 struct sim_context;
 struct sim_queue;
 

@@ -1,3 +1,4 @@
+/* Brackets of two CUDA events, behind a gate if there is one. */
 #include "record/bracket.h"
 
 #include "record/clock.h"
@@ -18,19 +19,16 @@ static bool create_events(kt_bracket *bracket)
     return bracket->start && bracket->end;
 }
 
-bool kt_bracket_open(kt_bracket *bracket, CUstream stream)
+static bool mark_start(kt_bracket *bracket, CUstream stream)
 {
-    if ((!bracket->start || !bracket->end) && !create_events(bracket))
-        return false;
-    bracket->timing = KERNTAPE_UNFINISHED;
-    bracket->queued_ns = kt_clock_ns();
-    return kt_cuda.event_record(bracket->start, stream) == CUDA_SUCCESS;
+    return ((bracket->start && bracket->end) || create_events(bracket)) &&
+           (!bracket->gate_limit_ns || kt_bracket_launch_gate(bracket, stream)) &&
+           kt_cuda.event_record(bracket->start, stream) == CUDA_SUCCESS;
 }
 
-void kt_bracket_close(kt_bracket *bracket, CUstream stream)
+static bool mark_end(kt_bracket *bracket, CUstream stream)
 {
-    if (kt_cuda.event_record(bracket->end, stream) != CUDA_SUCCESS)
-        bracket->timing = KERNTAPE_DRIVER_ERROR;
+    return kt_cuda.event_record(bracket->end, stream) == CUDA_SUCCESS;
 }
 
 static CUresult elapsed(CUevent from, CUevent to, int64_t *ns)
@@ -39,6 +37,12 @@ static CUresult elapsed(CUevent from, CUevent to, int64_t *ns)
     CUresult result = kt_cuda.event_elapsed(&ms, from, to);
     *ns = (int64_t)((double)ms * 1e6 + (ms < 0 ? -0.5 : 0.5));
     return result;
+}
+
+static bool is_pending(const kt_bracket *bracket)
+{
+    int64_t ns;
+    return elapsed(bracket->end, bracket->end, &ns) == CUDA_ERROR_NOT_READY;
 }
 
 static bool place_start(kt_bracket *bracket)
@@ -58,7 +62,7 @@ static bool place_start(kt_bracket *bracket)
     return true;
 }
 
-bool kt_bracket_read(kt_bracket *bracket)
+static bool read_marks(kt_bracket *bracket)
 {
     /* NOT_READY spares us cuEventQuery, which slows launches and breaks global captures. */
     CUresult result = elapsed(bracket->start, bracket->end, &bracket->gpu_ns);
@@ -68,3 +72,5 @@ bool kt_bracket_read(kt_bracket *bracket)
     bracket->timing = read ? KERNTAPE_TIMED : KERNTAPE_DRIVER_ERROR;
     return true;
 }
+
+const kt_marks kt_events = {"events", false, mark_start, mark_end, is_pending, read_marks};

@@ -1,0 +1,139 @@
+#!/usr/bin/env python3
+"""What kerntape, CUPTI and torch.profiler add to the step time of five jobs, on one GPU.
+
+Processes differ by more than the effects, so each tool is compared with itself switched off, in
+one process, in rounds of random order. The paused recorder is then checked against a second
+process with no preload, which also hosts the other two tools.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+BUILD = Path(os.environ.get("KERNTAPE_BUILD", Path(__file__).parents[2] / "build"))
+JOBS = ["llm", "resnet", "launch_bound", "overlap", "decode"]
+COLUMNS = ["auto", "all", "cupti", "profiler", "control", "paused"]
+TURN_SECONDS = 0.03
+# Until the starting credit is spent, `auto` times everything.
+WARM_UP_SECONDS = 5
+
+Times = dict[str, list[float]]
+
+
+def recording(folder: Path, **variables: str) -> dict[str, str]:
+    preload = {"LD_PRELOAD": str(BUILD / "lib/libkerntape.so"), "KERNTAPE_DIR": str(folder)}
+    return preload | variables
+
+
+class Worker:
+    def __init__(self, job: str, variables: dict[str, str]) -> None:
+        if job == "overlap":
+            variables = variables | {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+        program = Path(__file__).with_name("overhead_worker.py")
+        self.process = subprocess.Popen(
+            [sys.executable, program, job, BUILD / "tests/libcupti_reference.so"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | variables,
+            text=True,
+        )
+
+    def answer(self) -> Times:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"a worker ended with status {self.process.wait()}")
+        times: Times = json.loads(line)
+        return times
+
+    def play(self, modes: list[str], seconds: float, steps: int = 1, skip: int = 0) -> Times:
+        request = {"modes": modes, "seconds": seconds, "steps": steps, "skip": skip}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def end(self) -> None:
+        self.process.communicate(timeout=60)
+
+
+def added(base: list[float], other: list[float]) -> tuple[float, float]:
+    """The mean share added, with nothing trimmed, and the half-width of its 95% interval."""
+    shares = [(b - a) / statistics.fmean(base) for a, b in zip(base, other, strict=True)]
+    inverse = 1 / (len(shares) - 1)
+    t = 12.7 if inverse == 1 else 1.96 + inverse * (2.37 + inverse * (2.82 + inverse * 2.56))
+    return statistics.fmean(shares), t * statistics.stdev(shares) / math.sqrt(len(shares))
+
+
+def measure(bare: Worker, ours: Worker, seconds: float) -> dict[str, Any]:
+    bare.play(["off"], 0, skip=3)
+    ours.play(["off"], 0, skip=3)
+    step_seconds = statistics.median(bare.play(["off"], 0.5)["off"])
+    steps = max(1, round(TURN_SECONDS / step_seconds))
+    ours.play(["auto"], WARM_UP_SECONDS, steps)
+
+    times = ours.play(["off", "control", "auto"], seconds, steps)
+    results = {mode: added(times["off"], times[mode]) for mode in ("auto", "control")}
+    times = ours.play(["off", "all"], seconds / 6, steps)
+    results["all"] = added(times["off"], times["all"])
+    pairs = [[w.play(["off"], 0, steps, skip=1)["off"][0] for w in (bare, ours)] for _ in range(8)]
+    results["paused"] = added([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+    # CUPTI leaves some of its cost behind when it is switched off, so these two come last.
+    times = bare.play(["off", "cupti"], seconds / 4, steps, skip=1)
+    results["cupti"] = added(times["off"], times["cupti"])
+    times = bare.play(["off", "profiler"], seconds / 5, steps, skip=1)
+    results["profiler"] = added(times["off"], times["profiler"])
+    return {"step_ms": step_seconds * 1000} | results
+
+
+def one_launch(folder: Path) -> None:
+    print(f"\n{'one launch, ns':46}{'bare':>8}{'added':>8}")
+    ways = {
+        "untimed": recording(folder, KERNTAPE_BUDGET="0.001%"),
+        "events": recording(folder, KERNTAPE_TIMING="all", KERNTAPE_BRACKET="events"),
+        "stamps": recording(folder, KERNTAPE_TIMING="all", KERNTAPE_BRACKET="stamps"),
+    }
+    for way, variables in ways.items():
+        command = [str(BUILD / "tests/launch_cost")] + ["untimed"] * (way == "untimed")
+        output = subprocess.check_output(command, env=os.environ | variables, text=True)
+        for name, bare, more in (line.split("\t") for line in output.splitlines()):
+            print(f"{way + ': ' + name:46}{bare:>8}{more:>8}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=JOBS, help=f"any of {', '.join(JOBS)}")
+    parser.add_argument("--seconds", type=float, default=20, help="of rounds of `auto`, each job")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for the tapes")
+    given = parser.parse_args()
+    subprocess.run(["nvidia-smi", "-L"], check=True)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = given.keep or Path(scratch)
+        workers = {
+            job: (Worker(job, {}), Worker(job, recording(folder / job))) for job in given.jobs
+        }
+        for pair in workers.values():
+            for worker in pair:
+                worker.answer()
+        print(f"{'added step time':16}{'step':>9}", *(f"{column:>15}" for column in COLUMNS))
+        for job, pair in workers.items():
+            results = measure(*pair, given.seconds)
+            cells = (f"{results[c][0]:+.2%} ±{results[c][1] * 100:.2f}" for c in COLUMNS)
+            print(
+                f"{job:16}{results['step_ms']:6.1f} ms",
+                *(f"{cell:>15}" for cell in cells),
+                flush=True,
+            )
+            for worker in pair:
+                worker.end()
+        one_launch(Path(scratch) / "one_launch")
+
+
+if __name__ == "__main__":
+    main()
