@@ -2,25 +2,25 @@
 #define KERNTAPE_DEFINE_API
 #include <kerntape/kerntape.h>
 
-#include "record/launch.h"
+#include "record/call.h"
 #include "record/recorder.h"
 
 void kerntape_pause(void)
 {
     if (kt_recorder_pause(true))
-        kt_launch_mark(KERNTAPE_PAUSE);
+        kt_call_mark(KERNTAPE_PAUSE);
 }
 
 void kerntape_resume(void)
 {
     if (kt_recorder_pause(false))
-        kt_launch_mark(KERNTAPE_RESUME);
+        kt_call_mark(KERNTAPE_RESUME);
 }
 
 void kerntape_step(void)
 {
     if (kt_recorder_is_listening())
-        kt_launch_mark(KERNTAPE_STEP);
+        kt_call_mark(KERNTAPE_STEP);
 }
 
 void kerntape_time_all(double seconds)

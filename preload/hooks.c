@@ -4,6 +4,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* For CUDA 12 and 13, the binding that each runtime hook used last. */
+static _Atomic(const kt_binding *) latest[2][KT_HOOK_COUNT];
+
 /* Relaxed: it is only the address of code, and was stored before the wrapper was handed out. */
 #define WRAPPER(door, symbol, SIGNATURE, handler)                                   \
     static CUresult wrap_##door##_##symbol(KT_##SIGNATURE##_PARAMETERS)             \
@@ -29,10 +32,11 @@
 #define EXPORT_DRIVER(...)                                                               \
     EXPORT(driver, "KERNTAPE_HOOKS", kt_linked_driver(hook), CUDA_ERROR_NOT_INITIALIZED, \
            __VA_ARGS__)
-#define EXPORT_CUDART(major, ...)                                                        \
-    EXPORT(major, "libcudart.so." #major,                                                \
-           kt_linked_runtime(hook, "libcudart.so." #major, __builtin_return_address(0)), \
-           cudaErrorSharedObjectSymbolNotFound, __VA_ARGS__)
+#define EXPORT_CUDART(major, symbol, ...)                                                         \
+    EXPORT(major, "libcudart.so." #major,                                                         \
+           kt_linked_runtime(&latest[(major)-12][KT_HOOK_##symbol], hook, "libcudart.so." #major, \
+                             __builtin_return_address(0)),                                        \
+           cudaErrorSharedObjectSymbolNotFound, symbol, __VA_ARGS__)
 #define EXPORT_RUNTIME(...) EXPORT_CUDART(12, __VA_ARGS__) EXPORT_CUDART(13, __VA_ARGS__)
 
 #define DEFINE(library, symbol, name, since, until, stream, SIGNATURE, handler) \

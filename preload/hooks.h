@@ -26,6 +26,7 @@
 #undef cuGraphExecKernelNodeSetParams
 #undef cuGraphExecUpdate
 #undef cuGraphInstantiate
+#undef cuStreamBeginCapture
 #undef cuStreamDestroy
 
 #define KT_NEWEST (KT_NEWEST_CUDA + 1)
@@ -52,6 +53,13 @@
     KT_TWINS(HOOK, DRIVER, cuLaunchKernelEx, 11060, LAUNCH_EX, launch_ex) \
     KT_TWINS(HOOK, DRIVER, cuLaunchCooperativeKernel, 9000, LAUNCH_COOPERATIVE, launch_cooperative) \
     KT_TWINS(HOOK, DRIVER, cuGraphLaunch, 10000, GRAPH_LAUNCH, graph_launch) \
+    HOOK(DRIVER, cuStreamBeginCapture, cuStreamBeginCapture, 10000, 10010, LEGACY, WORDS, begin_capture) \
+    HOOK(DRIVER, cuStreamBeginCapture_ptsz, cuStreamBeginCapture, 10000, 10010, PER_THREAD, WORDS, begin_capture) \
+    HOOK(DRIVER, cuStreamBeginCapture_v2, cuStreamBeginCapture, 10010, KT_NEWEST, LEGACY, WORDS, begin_capture) \
+    HOOK(DRIVER, cuStreamBeginCapture_v2_ptsz, cuStreamBeginCapture, 10010, KT_NEWEST, PER_THREAD, WORDS, begin_capture) \
+    KT_TWINS(HOOK, DRIVER, cuStreamBeginCaptureToGraph, 12030, WORDS, begin_capture) \
+    KT_TWINS(HOOK, DRIVER, cuStreamBeginCaptureToCig, 13010, WORDS, begin_capture) \
+    KT_TWINS(HOOK, DRIVER, cuStreamBeginRecaptureToGraph, 13030, WORDS, begin_capture) \
     KT_REVISED(HOOK, cuGraphInstantiate, 10000, 11000, INSTANTIATE, instantiate) \
     KT_SINGLE(HOOK, cuGraphInstantiateWithFlags, 11040, INSTANTIATE_FLAGS, instantiate_flags) \
     KT_TWINS(HOOK, DRIVER, cuGraphInstantiateWithParams, 12000, INSTANTIATE_PARAMS, instantiate_params) \
@@ -108,6 +116,9 @@
 #define KT_SET_IN_CONTEXT_ARGUMENTS KT_SET_ARGUMENTS, context
 #define KT_ENABLE_PARAMETERS CUgraphExec graph, CUgraphNode node, unsigned enabled
 #define KT_ENABLE_ARGUMENTS graph, node, enabled
+/* Passes on any function's arguments unread, if they are at most six integers and pointers. */
+#define KT_WORDS_PARAMETERS void *a, void *b, void *c, void *d, void *e, void *f
+#define KT_WORDS_ARGUMENTS a, b, c, d, e, f
 #define KT_HANDLE_PARAMETERS void *handle
 #define KT_HANDLE_ARGUMENTS handle
 #define KT_DEVICE_PARAMETERS CUdevice device

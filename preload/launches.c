@@ -1,13 +1,44 @@
-/* The handlers of launches: each puts its arguments in one form for the core. */
+/* The handlers of launches: each tries the short way, and else puts its arguments in one form. */
 #include "handlers.h"
+#include "record/launch.h"
 #include "record/replay.h"
 
-#define RECORD_DRIVER_CALL(request, call)         \
-    bool recording = kt_launch_begin(&(request)); \
-    CUresult result = call;                       \
-    if (recording)                                \
-        kt_launch_end(&(request), result);        \
-    return result
+#define SHAPE ((kt_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, {0}, shared})
+
+/* The long way is a function of its own, so that the short way does not pay for its request. */
+#define DRIVER_HANDLER(handler, SIGNATURE, readable, job_stream, shape_of, programmatic_if)     \
+    static __attribute__((noinline))                                                            \
+    CUresult long_##handler(const kt_hook *hook, CUresult (*real)(KT_##SIGNATURE##_PARAMETERS), \
+                            KT_##SIGNATURE##_PARAMETERS)                                        \
+    {                                                                                           \
+        kt_request request = {.api = hook->symbol,                                              \
+                              .stream = meant(hook, job_stream),                                \
+                              .function = function,                                             \
+                              .shape = (shape_of),                                              \
+                              .kind = KERNTAPE_KERNEL,                                          \
+                              .programmatic = (programmatic_if)};                               \
+        bool recording = kt_call_begin(&request);                                               \
+        CUresult result = real(KT_##SIGNATURE##_ARGUMENTS);                                     \
+        if (recording)                                                                          \
+            kt_call_end(&request, result);                                                      \
+        return result;                                                                          \
+    }                                                                                           \
+                                                                                                \
+    KT_HANDLER(handler, SIGNATURE)                                                              \
+    {                                                                                           \
+        if (!kt_launch_is_wanted() || !(readable))                                              \
+            return real(KT_##SIGNATURE##_ARGUMENTS);                                            \
+        /* Before a thread has a lane, the driver's functions may not have been found. */       \
+        if (kt_this_lane) {                                                                     \
+            CUstream to = meant(hook, job_stream);                                              \
+            const kt_shape shape = (shape_of);                                                  \
+            const kt_site_key key =                                                             \
+                kt_site_key_of(function, to, &shape, kt_this_call.runtime_api, hook->symbol);   \
+            if (kt_launch_begin(&key, to))                                                      \
+                return kt_launch_end(real(KT_##SIGNATURE##_ARGUMENTS));                         \
+        }                                                                                       \
+        return long_##handler(hook, real, KT_##SIGNATURE##_ARGUMENTS);                          \
+    }
 
 #define RECORD_RUNTIME_CALL(kind, call)                   \
     bool recording = kt_runtime_call_begin(hook->symbol); \
@@ -16,58 +47,56 @@
         kt_runtime_call_end(kind, (int)result);           \
     return result
 
-static kt_request request_of(const kt_hook *hook, kerntape_kind kind, CUstream stream)
+KT_INLINE CUstream meant(const kt_hook *hook, CUstream stream)
 {
-    bool per_thread = !stream && hook->stream == KT_PER_THREAD;
-    return (kt_request){
-        .api = hook->symbol, .kind = kind, .stream = per_thread ? CU_STREAM_PER_THREAD : stream};
+    return !stream && hook->stream == KT_PER_THREAD ? CU_STREAM_PER_THREAD : stream;
 }
 
-static kt_request kernel_request(const kt_hook *hook, KT_LAUNCH_COOPERATIVE_PARAMETERS)
+KT_INLINE const CUlaunchAttributeValue *attribute(const CUlaunchConfig *config,
+                                                  CUlaunchAttributeID id)
 {
-    (void)parameters; /* never looked at */
-    kt_request request = request_of(hook, KERNTAPE_KERNEL, stream);
-    request.function = function;
-    request.shape = (kt_shape){{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, {0}, shared};
-    return request;
+    for (unsigned i = 0; i < config->numAttrs && config->attrs; i++)
+        if (config->attrs[i].id == id)
+            return &config->attrs[i].value;
+    return NULL;
 }
 
-KT_HANDLER(launch, LAUNCH)
+KT_INLINE kt_shape configured_shape(const CUlaunchConfig *config)
 {
-    kt_request request = kernel_request(hook, KT_LAUNCH_COOPERATIVE_ARGUMENTS);
-    RECORD_DRIVER_CALL(request, real(KT_LAUNCH_ARGUMENTS));
+    const CUlaunchAttributeValue *cluster =
+        attribute(config, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    return (kt_shape){
+        {config->gridDimX, config->gridDimY, config->gridDimZ},
+        {config->blockDimX, config->blockDimY, config->blockDimZ},
+        {cluster ? cluster->clusterDim.x : 0, cluster ? cluster->clusterDim.y : 0,
+         cluster ? cluster->clusterDim.z : 0},
+        config->sharedMemBytes,
+    };
 }
 
-KT_HANDLER(launch_cooperative, LAUNCH_COOPERATIVE)
+static bool is_programmatic(const CUlaunchConfig *config)
 {
-    kt_request request = kernel_request(hook, KT_LAUNCH_COOPERATIVE_ARGUMENTS);
-    RECORD_DRIVER_CALL(request, real(KT_LAUNCH_COOPERATIVE_ARGUMENTS));
+    const CUlaunchAttributeValue *value =
+        attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    return value && value->programmaticStreamSerializationAllowed;
 }
 
-KT_HANDLER(launch_ex, LAUNCH_EX)
-{
-    if (!config)
-        return real(KT_LAUNCH_EX_ARGUMENTS);
-    kt_request request = kernel_request(
-        hook, function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
-        config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, NULL);
-    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
-        const CUlaunchAttribute *attribute = &config->attrs[i];
-        if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-            request.shape.cluster[0] = attribute->value.clusterDim.x;
-            request.shape.cluster[1] = attribute->value.clusterDim.y;
-            request.shape.cluster[2] = attribute->value.clusterDim.z;
-        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-            request.programmatic = attribute->value.programmaticStreamSerializationAllowed;
-        }
-    }
-    RECORD_DRIVER_CALL(request, real(KT_LAUNCH_EX_ARGUMENTS));
-}
+DRIVER_HANDLER(launch, LAUNCH, true, stream, SHAPE, false)
+DRIVER_HANDLER(launch_cooperative, LAUNCH_COOPERATIVE, true, stream, SHAPE, false)
+DRIVER_HANDLER(launch_ex, LAUNCH_EX, config, config->hStream, configured_shape(config),
+               is_programmatic(config))
 
 KT_HANDLER(graph_launch, GRAPH_LAUNCH)
 {
-    kt_request request = request_of(hook, KERNTAPE_GRAPH, stream);
+    kt_request request = {
+        .api = hook->symbol, .stream = meant(hook, stream), .kind = KERNTAPE_GRAPH};
     return kt_replay(&request, real, graph, stream);
+}
+
+KT_HANDLER(begin_capture, WORDS)
+{
+    kt_captures_seen = true;
+    return real(KT_WORDS_ARGUMENTS);
 }
 
 KT_HANDLER(runtime_launch, RUNTIME_LAUNCH)

@@ -33,17 +33,15 @@ void *kt_linked_open_owner(const void *address)
     return owner && owner->l_name[0] ? dlopen(owner->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-/* The code of one library, and the function that its calls of one symbol go to. */
 typedef struct {
-    uintptr_t start, bytes;
+    kt_binding binding;
     const kt_hook *hook;
     const char *version;
-    void *real;
     atomic_bool ready;
-} binding;
+} known_binding;
 
 enum { MOST_BINDINGS = 512 };
-static binding bindings[MOST_BINDINGS];
+static known_binding bindings[MOST_BINDINGS];
 static atomic_uint binding_count;
 
 typedef struct {
@@ -117,11 +115,10 @@ __attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const cha
     unsigned slot = real && binding_count < MOST_BINDINGS ? binding_count++ : MOST_BINDINGS;
     if (slot < MOST_BINDINGS) {
         kt_linked_open_owner(real); /* never closed, so that the pointer stays good */
-        bindings[slot].start = found.start;
-        bindings[slot].bytes = found.bytes;
+        bindings[slot].binding = (kt_binding){found.start, found.bytes, real};
         bindings[slot].hook = hook;
         bindings[slot].version = version;
-        bindings[slot].real = real;
+
         bindings[slot].ready = true;
     }
     dlerror();
@@ -129,14 +126,16 @@ __attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const cha
     return real;
 }
 
-void *kt_linked_runtime(const kt_hook *hook, const char *version, const void *caller)
+void *kt_linked_find_runtime(_Atomic(const kt_binding *) *latest, const kt_hook *hook,
+                             const char *version, const void *caller)
 {
-    unsigned count = atomic_load_explicit(&binding_count, memory_order_relaxed);
-    for (const binding *each = bindings;
-         each != bindings + count && each != bindings + MOST_BINDINGS; each++)
-        /* Acquire: a binding is filled before it is ready. */
-        if (atomic_load_explicit(&each->ready, memory_order_acquire) && each->hook == hook &&
-            (uintptr_t)caller - each->start < each->bytes && each->version == version)
-            return each->real;
+    for (unsigned i = 0; i < binding_count && i < MOST_BINDINGS; i++) {
+        const known_binding *each = &bindings[i];
+        if (each->ready && each->hook == hook && each->version == version &&
+            (uintptr_t)caller - each->binding.start < each->binding.bytes) {
+            *latest = &each->binding;
+            return each->binding.real;
+        }
+    }
     return bind(hook, version, caller);
 }

@@ -126,7 +126,7 @@ typedef struct kerntape_record {
     uint32_t dynamic_shared_bytes;
     int64_t host_start_ns; /* when the job entered `api`; for other kinds, when it happened */
     int64_t host_ns;       /* time in `api`, without own_ns */
-    int64_t driver_ns;     /* the part of host_ns spent in `driver_api` */
+    int64_t driver_ns;     /* its part in `driver_api`; under the runtime, only if bracketed */
     int64_t own_ns;        /* time that the recorder spent on timing this launch */
     int64_t gpu_start_ns;
     int64_t gpu_ns;

@@ -23,6 +23,7 @@ typedef struct kt_bracket {
 
     uint64_t stream;
     int64_t queued_ns;    /* the start mark cannot be reached before this */
+    int64_t driver_ns;    /* of the launch's driver call */
     int64_t closed_ns;    /* the end mark had been queued by this */
     struct kt_copy *copy; /* the instrumented graph that ran in it, if any */
     kt_choice choice;

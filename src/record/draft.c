@@ -20,8 +20,10 @@ typedef struct kt_draft_row {
 
 bool kt_draft_init(kt_draft *draft, int64_t start_ns)
 {
-    *draft = (kt_draft){
-        .encoder = kt_encoder_new(), .epoch_ns = kt_clock_epoch_ns(), .start_ns = start_ns};
+    *draft = (kt_draft){.encoder = kt_encoder_new(),
+                        .epoch_ns = kt_clock_epoch_ns(),
+                        .start_ns = start_ns,
+                        .number = 1};
     return draft->encoder;
 }
 
@@ -155,24 +157,29 @@ static uint64_t graph_site_row(kt_draft *draft, const kt_site *site, const kt_th
     return number;
 }
 
-uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, const kt_thread *thread)
+uint64_t kt_draft_site(kt_draft *draft, const kt_site *site, const kt_thread *thread,
+                       bool with_nodes)
+{
+    bool listed = site->kind == KERNTAPE_GRAPH && site->listing && !site->result;
+    return listed ? graph_site_row(draft, site, thread, with_nodes) : site_row(draft, site, thread);
+}
+
+uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, uint64_t site_row,
+                         int64_t driver_ns)
 {
     uint64_t id = draft->first_launch + kt_encoder_rows(draft->encoder, KT_BLOCK_LAUNCH);
     int64_t start_ns = since_epoch(draft, entry->start_ns);
-    const kt_site *site = &entry->site;
-    bool listed = site->kind == KERNTAPE_GRAPH && site->listing;
     const kt_launch_row row = {
-        .site = listed ? graph_site_row(draft, site, thread, !entry->copy)
-                       : site_row(draft, site, thread),
+        .site = site_row,
         .timing = entry->timing,
         .host_gap_ns = start_ns - draft->last.host_end_ns,
-        .driver_ns = (uint64_t)rounded(entry->driver_ns),
-        .runtime_ns = (uint64_t)rounded(entry->runtime_ns),
+        .host_ns = (uint64_t)rounded(kt_max(0, entry->host_ns)),
+        .driver_ns = (uint64_t)rounded(driver_ns),
         .own_ns = (uint64_t)rounded(entry->own_ns),
-        .weight = entry->weight,
+        .weight = kt_sampler_weights[entry->odds],
         .window = entry->window,
     };
-    draft->last.host_end_ns = start_ns + (int64_t)(row.driver_ns + row.runtime_ns + row.own_ns);
+    draft->last.host_end_ns = start_ns + (int64_t)(row.host_ns + row.own_ns);
     add(draft, KT_BLOCK_LAUNCH, &row);
     return id;
 }
@@ -287,6 +294,7 @@ const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed)
     KT_HASH_FREE(known_row, draft->kernels);
     memset(&draft->last, 0, sizeof draft->last);
     draft->has_news = false;
+    draft->number++;
     return draft->failed ? NULL : frame;
 }
 

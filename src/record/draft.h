@@ -11,6 +11,7 @@ typedef struct {
     kt_encoder *encoder;
     int64_t epoch_ns;
     int64_t start_ns;
+    uint32_t number; /* of this draft, from 1, whether or not those before were written */
     uint64_t sequence;
     uint64_t first_launch;
     struct kt_draft_row *sites, *kernels;
@@ -26,8 +27,14 @@ typedef struct {
 
 bool kt_draft_init(kt_draft *draft, int64_t start_ns);
 
-/* Returns the launch's id. */
-uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, const kt_thread *thread);
+/* The site's row in this frame. A graph comes `with_nodes` unless its kernels follow by themselves.
+ */
+uint64_t kt_draft_site(kt_draft *draft, const kt_site *site, const kt_thread *thread,
+                       bool with_nodes);
+
+/* Returns the launch's id. `driver_ns` is 0 if it was not measured apart. */
+uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, uint64_t site_row,
+                         int64_t driver_ns);
 void kt_draft_outcome(kt_draft *draft, const kt_bracket *bracket);
 void kt_draft_open_call(kt_draft *draft, const kt_site *site, const kt_thread *thread,
                         int64_t start_ns, int64_t waited_ns);

@@ -1,4 +1,5 @@
-/* What a job's thread hands to the writer. */
+/* What a job's thread hands to the writer: a small entry for each launch, which names its site by
+ * a slot, and a definition whenever a slot or the thread is new. */
 #ifndef KT_RECORD_ENTRY_H
 #define KT_RECORD_ENTRY_H
 
@@ -19,14 +20,14 @@ typedef struct {
     const char *driver_api;
     union {
         const kt_kernel *kernel;
-        struct kt_listing *listing; /* of a graph; the entry holds it until the writer is done */
+        struct kt_listing *listing; /* of a graph; it is held until the writer is done */
     };
     int64_t stream;
     kt_shape shape;
     uint32_t graph;
-    uint16_t result;
+    uint16_t result; /* the writer fills it in from the entry */
     int8_t device;
-    uint8_t kind; /* a kerntape_kind, or KT_ENTRY_THREAD */
+    uint8_t kind; /* a kerntape_kind */
 } kt_site;
 _Static_assert(sizeof(kt_site) == 80, "kt_site has padding");
 
@@ -35,24 +36,30 @@ typedef struct {
     int64_t tid;
 } kt_thread;
 
-enum { KT_ENTRY_THREAD = 0 };
+typedef union {
+    kt_site site;
+    kt_thread thread;
+} kt_definition;
+
+typedef enum {
+    KT_ENTRY_LAUNCH,
+    KT_ENTRY_MARK,   /* `slot` is its kerntape_kind */
+    KT_ENTRY_SITE,   /* the next definition goes into `slot` */
+    KT_ENTRY_THREAD, /* the next definition is the thread of the entries that follow */
+} kt_entry_kind;
 
 typedef struct {
-    kt_site site;
-    union {
-        struct {
-            int64_t start_ns;
-            int64_t driver_ns;
-            uint32_t runtime_ns; /* these two stop at about 4 s */
-            uint32_t own_ns;
-            struct kt_copy *copy; /* that ran in place of the graph */
-            uint32_t weight;      /* as in kt_choice, as is the next */
-            uint16_t window;
-            uint16_t bracket; /* in the lane's pool, if `timing` is KERNTAPE_UNFINISHED */
-            uint8_t timing;
-        };
-        kt_thread thread; /* the entries after this one are its */
-    };
+    int64_t start_ns;
+    int64_t host_ns;
+    uint32_t own_ns; /* it stops at about 4 s */
+    uint16_t slot;
+    uint16_t result;
+    uint16_t bracket; /* in the lane's pool, if `timing` is KERNTAPE_UNFINISHED */
+    uint16_t window;  /* as in kt_choice, like the next */
+    uint8_t odds;
+    uint8_t timing;
+    uint8_t kind;
 } kt_entry;
+_Static_assert(sizeof(kt_entry) == 32, "two entries share a cache line");
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "record/hot.h"
 #include "record/say.h"
 #include "tape/hash.h"
 #include "tape/schema.h"
@@ -17,7 +18,7 @@ typedef struct {
     _Alignas(kt_kernel) char kernel[]; /* a kt_kernel, which is its own key */
 } known_kernel;
 
-_Atomic uint64_t kt_kernels_epoch = 1;
+KT_HOT_DATA _Atomic uint64_t kt_kernels_epoch = 1;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static known_kernel *table;
 static size_t table_bytes;

@@ -1,16 +1,13 @@
 #include "record/lane.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/clock.h"
-
-/* A wide ring holds 60 ms of the fastest that one thread can launch. The driver limits the whole
- * process to about that rate, so a job with many threads does with narrow ones. */
-enum { WIDE_LANES = 32, WIDE_ENTRIES = 16384, NARROW_ENTRIES = 2048, MOST_LANES = 1024 };
+enum { MOST_LANES = 1024 };
 
 kt_losses kt_laneless_losses;
 static _Atomic(kt_lane *) lanes;
@@ -25,15 +22,14 @@ static kt_lane *make_lane(void)
 {
     if (lane_count >= MOST_LANES)
         return NULL;
-    uint32_t entry_count = lane_count < WIDE_LANES ? WIDE_ENTRIES : NARROW_ENTRIES;
-    size_t bytes = sizeof(kt_lane) + entry_count * sizeof(kt_entry);
+    size_t bytes = sizeof(kt_lane);
     /* Pages cost memory only once they are used, and most of the pool never is. */
     kt_lane *lane = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (lane == MAP_FAILED)
         return NULL;
     madvise(lane, bytes, MADV_NOHUGEPAGE);
     lane_count++;
-    lane->entry_count = entry_count;
+
     lane->owned = true;
     lane->next = lanes;
     while (!atomic_compare_exchange_weak(&lanes, &lane->next, lane))
@@ -50,7 +46,9 @@ kt_lane *kt_lane_occupy(void)
         return NULL;
     lane->thread = (kt_thread){.tid = syscall(SYS_gettid)};
     lane->introduce_at_ns = 0;
-    lane->timer.random = (uint64_t)kt_clock_ns() << 16 ^ (uint64_t)lane->thread.tid;
+    lane->owners++;
+    lane->random = (uint64_t)kt_clock_ns() << 16 ^ (uint64_t)lane->thread.tid;
+    lane->timer.random = ~lane->random;
     lane->streams = (kt_stream_cache){0}; /* the per-thread stream is another one now */
     return lane;
 }
@@ -61,20 +59,44 @@ void kt_lane_vacate(kt_lane *lane)
     lane->owned = false;
 }
 
-bool kt_lane_introduce(kt_lane *lane, int64_t now_ns)
+bool kt_lane_define(kt_lane *lane, kt_entry_kind kind, uint16_t slot,
+                    const kt_definition *definition)
+{
+    uint32_t entry, place;
+    if (!kt_ring_reserve(&lane->entry_ring, KT_ENTRIES, &entry) ||
+        !kt_ring_reserve(&lane->definition_ring, KT_DEFINITIONS, &place))
+        return false;
+    lane->definitions[place] = *definition;
+    kt_ring_push(&lane->definition_ring);
+    lane->entries[entry] = (kt_entry){.kind = (uint8_t)kind, .slot = slot};
+    kt_lane_publish(lane);
+    return true;
+}
+
+/* Tells the writer who is launching, if that has changed. False if a ring is full. */
+static bool introduce(kt_lane *lane, int64_t now_ns)
 {
     kt_thread thread = {.tid = lane->thread.tid};
+    int job_errno = errno;
     prctl(PR_GET_NAME, thread.name);
+    errno = job_errno;
     if (!lane->introduce_at_ns || memcmp(&thread, &lane->thread, sizeof thread) != 0) {
-        uint32_t slot;
-        if (!kt_ring_reserve(&lane->ring, lane->entry_count, &slot))
+        if (!kt_lane_define(lane, KT_ENTRY_THREAD, 0, &(kt_definition){.thread = thread}))
             return false;
-        lane->entries[slot] = (kt_entry){.site.kind = KT_ENTRY_THREAD, .thread = thread};
-        kt_ring_push(&lane->ring);
         lane->thread = thread;
     }
     lane->introduce_at_ns = now_ns + 100 * KT_MILLISECOND;
     return true;
+}
+
+kt_entry *kt_lane_reserve(kt_lane *lane, int64_t now_ns)
+{
+    uint32_t slot;
+    if ((now_ns < lane->introduce_at_ns || introduce(lane, now_ns)) &&
+        kt_ring_reserve(&lane->entry_ring, KT_ENTRIES, &slot))
+        return kt_lane_entry(lane, slot);
+    kt_losses_add(&lane->losses, now_ns, lane->thread.tid);
+    return NULL;
 }
 
 void kt_losses_add(kt_losses *losses, int64_t now_ns, int64_t tid)

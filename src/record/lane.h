@@ -4,11 +4,12 @@
 #ifndef KT_RECORD_LANE_H
 #define KT_RECORD_LANE_H
 
-#include "record/entry.h"
-#include "record/streams.h"
+#include "record/clock.h"
+#include "record/sites.h"
 #include "record/timer.h"
 
-enum { KT_GRAPH_SLOTS = 256 };
+/* The entries are over 100 ms of the fastest that one thread can launch. */
+enum { KT_ENTRIES = 1 << 15, KT_DEFINITIONS = 1 << 13, KT_GRAPH_SLOTS = 256 };
 
 /* Launches that had no place in a ring. */
 typedef struct {
@@ -21,33 +22,47 @@ typedef struct {
  * for other threads that bracket a launch in the same stream. */
 typedef struct {
     _Atomic int64_t start_ns; /* 0 outside a call; read it before and after the rest */
-    _Atomic(const char *) api;
-    _Atomic(const kt_kernel *) kernel;
     _Atomic int64_t stream;
+    _Atomic uint16_t slot;
 } kt_open_call;
 
+/* The writer's copy of a slot, and its row in the frame that is being drafted. */
+typedef struct {
+    kt_site site;
+    uint64_t row_of; /* the draft and the thread that `row` is good for; 0 for none */
+    uint64_t row;
+} kt_written_site;
+
 typedef struct kt_lane {
-    struct kt_lane *next;
-    uint32_t entry_count;
-    atomic_bool owned;
-    kt_ring ring;
-    kt_losses losses;
+    /* What every launch touches comes first. All but `call` and the rings are the owner's. */
     kt_open_call call;
+    uint64_t random;
+    int64_t introduce_at_ns; /* when to look at the thread's name again */
+    uint32_t owners;         /* so far */
+    kt_ring entry_ring;
+
+    struct kt_lane *next;
+    atomic_bool owned;
+    kt_ring definition_ring;
+    kt_losses losses;
 
     /* The owner's. */
     kt_thread thread;
-    int64_t introduce_at_ns; /* when to look at the thread's name again */
     kt_timer timer;
     kt_stream_cache streams;
     kt_handle_slot graphs[KT_GRAPH_SLOTS];
     kt_kernel_cache kernels;
+    kt_known_site sites[KT_SITE_SLOTS + 1];
 
     /* The writer's. */
-    alignas(KT_CACHE_LINE) kt_thread written_thread;
+    kt_thread written_thread;
+    uint32_t written_threads;
     int64_t noted_call_ns;
+    kt_written_site written_sites[KT_SITE_SLOTS + 1];
 
     kt_pool pool;
-    kt_entry entries[];
+    alignas(KT_CACHE_LINE) kt_entry entries[KT_ENTRIES];
+    kt_definition definitions[KT_DEFINITIONS];
 } kt_lane;
 
 /* Of threads that could get no lane. */
@@ -60,21 +75,26 @@ kt_lane *kt_lanes_first(void);
 kt_lane *kt_lane_occupy(void);
 void kt_lane_vacate(kt_lane *lane);
 
-/* Owner: tells the writer who is launching, if that has changed. False if the ring is full. */
-bool kt_lane_introduce(kt_lane *lane, int64_t now_ns);
+/* Owner: sends a definition, and the entry that announces it. False if a ring is full. */
+bool kt_lane_define(kt_lane *lane, kt_entry_kind kind, uint16_t slot,
+                    const kt_definition *definition);
 
 void kt_losses_add(kt_losses *losses, int64_t now_ns, int64_t tid);
 
-/* Owner: the entry to fill next, or NULL after counting the loss. kt_ring_push publishes it. */
-static inline kt_entry *kt_lane_reserve(kt_lane *lane, int64_t now_ns)
+/* Owner: the entry to fill and publish next, or NULL after counting the loss. */
+kt_entry *kt_lane_reserve(kt_lane *lane, int64_t now_ns);
+
+/* Owner: the entry in a slot that it has reserved. */
+KT_INLINE kt_entry *kt_lane_entry(kt_lane *lane, uint32_t slot)
 {
-    uint32_t slot;
-    if (__builtin_expect((now_ns < lane->introduce_at_ns || kt_lane_introduce(lane, now_ns)) &&
-                             kt_ring_reserve(&lane->ring, lane->entry_count, &slot),
-                         1))
-        return &lane->entries[slot];
-    kt_losses_add(&lane->losses, now_ns, lane->thread.tid);
-    return NULL;
+    /* The writer read the lines ahead last, and the driver's barriers would wait for them. */
+    kt_prefetch_to_write(&lane->entries[slot] + 2 * KT_CACHE_LINE / sizeof(kt_entry));
+    return &lane->entries[slot];
+}
+
+KT_INLINE void kt_lane_publish(kt_lane *lane)
+{
+    kt_ring_push(&lane->entry_ring);
 }
 
 #endif

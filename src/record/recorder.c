@@ -16,14 +16,15 @@
 #include "record/resolver.h"
 #include "record/sampler.h"
 #include "record/say.h"
+#include "record/streams.h"
 #include "record/teardown.h"
 #include "record/writer.h"
 
 #define START_WAIT_NS (2 * KT_SECOND)
 #define FLUSH_WAIT_NS (2 * KT_SECOND)
 
-_Atomic kt_recorder_state kt_state;
-atomic_bool kt_paused;
+KT_HOT_DATA _Atomic kt_recorder_state kt_state;
+KT_HOT_DATA atomic_bool kt_paused;
 static _Atomic pid_t recording_pid;
 
 void kt_recorder_stop(void)
@@ -115,6 +116,8 @@ static kt_recorder_state start(void)
 
     kt_options_read();
     kt_identity_read();
+    if (kt_identity_process()->cuda_version > KT_NEWEST_CUDA)
+        kt_captures_seen = true; /* it may have ways to begin one that we do not hook */
     kt_budget_open();
     kt_sampler_start();
     recording_pid = getpid();

@@ -79,9 +79,7 @@ static kt_copy *due_copy(kt_graph *graph, kt_lane *lane)
 
 static bool wait_for_fence(const kt_graph *graph, CUstream stream)
 {
-    CUstreamCaptureStatus capture;
-    return !graph->context->gone && kt_cuda.stream_is_capturing(stream, &capture) == CUDA_SUCCESS &&
-           capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+    return !graph->context->gone && kt_stream_mode_of(stream) == KT_STREAM_RUNS &&
            kt_cuda.stream_wait_event(stream, graph->fence, 0) == CUDA_SUCCESS;
 }
 
@@ -107,8 +105,7 @@ static void plan_next(kt_graph *graph, const kt_request *request, bool ran_copy)
     } else if (!waiting) {
         uint32_t weight = odds(graph);
         graph->due_weight =
-            weight && kt_draw((uint32_t)kt_random(&kt_this_lane->timer.random), weight) ? weight
-                                                                                        : 0;
+            weight && kt_draw(kt_random(&kt_this_lane->random), weight) ? weight : 0;
         graph->patience = PATIENCE;
     }
     if ((graph->due_weight || ran_copy) && !record_fence(graph, request->stream)) {
@@ -128,7 +125,7 @@ static CUresult launch_claimed(kt_graph *graph, kt_request *request, PFN_cuGraph
     request->copy = copy;
     errno = job_errno;
 
-    bool recording = kt_launch_begin(request);
+    bool recording = kt_call_begin(request);
     bool ran_copy = false;
     if (copy && request->bracketed && request->context == graph->context) {
         kt_copy_take_off(copy, graph->due_weight);
@@ -141,7 +138,7 @@ static CUresult launch_claimed(kt_graph *graph, kt_request *request, PFN_cuGraph
     CUresult result = ran_copy ? CUDA_SUCCESS : real(graph->handle, stream);
     request->copy = ran_copy ? copy : NULL;
     if (recording)
-        kt_launch_end(request, result);
+        kt_call_end(request, result);
 
     job_errno = errno;
     if (ran_copy)
@@ -155,7 +152,7 @@ static CUresult launch_claimed(kt_graph *graph, kt_request *request, PFN_cuGraph
 CUresult kt_replay(kt_request *request, PFN_cuGraphLaunch_v10000 real, CUgraphExec handle,
                    CUstream stream)
 {
-    if (kt_launch_is_under_way())
+    if (kt_this_call.in_driver)
         return real(handle, stream);
     kt_graph *graph = kt_graphs_find(handle);
     if (!graph && handle && kt_recorder_is_listening()) {
@@ -168,9 +165,9 @@ CUresult kt_replay(kt_request *request, PFN_cuGraphLaunch_v10000 real, CUgraphEx
         kt_graph_unclaim(graph);
         return result;
     }
-    bool recording = kt_launch_begin(request);
+    bool recording = kt_call_begin(request);
     CUresult result = real(handle, stream);
     if (recording)
-        kt_launch_end(request, result);
+        kt_call_end(request, result);
     return result;
 }

@@ -2,7 +2,7 @@
 #ifndef KT_RECORD_REPLAY_H
 #define KT_RECORD_REPLAY_H
 
-#include "record/launch.h"
+#include "record/call.h"
 
 /* Calls `real` with the job's own `stream`, and returns its result. */
 CUresult kt_replay(kt_request *request, PFN_cuGraphLaunch_v10000 real, CUgraphExec handle,

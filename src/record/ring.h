@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { KT_CACHE_LINE = 64 };
+#include "record/hot.h"
 
 /* The producer remembers the tail, so it seldom touches the consumer's cache line. */
 typedef struct {

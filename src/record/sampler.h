@@ -9,31 +9,21 @@
 #define KT_RECORD_SAMPLER_H
 
 #include "record/entry.h"
+#include "record/hot.h"
 
-/* Pressure, interest and novelty are in steps, each of which multiplies the odds by sqrt(2). */
+/* Pressure and merit are in steps, each of which multiplies the odds by sqrt(2). */
 enum { KT_STRATA = 1 << 14, KT_MOST_STEPS = 48, KT_NEVER = INT16_MAX };
 
-/* Strata that hash alike share one of these, which costs precision but causes no bias. */
-typedef struct {
-    _Atomic uint8_t interest;
-    _Atomic uint8_t chosen; /* how often; it stops once the novelty has worn off */
-} kt_stratum;
+/* The pressure, or 0 in a window. Relaxed: a stale value only makes for other odds, and the odds
+ * that were used are what is recorded. */
+extern atomic_int kt_sampler_bar;
 
-enum { KT_NOVEL_CHOICES = 31 };
-
-/* All relaxed: a stale value only makes for other odds, and the weight is what was used. */
-typedef struct {
-    atomic_int pressure;
-    _Atomic uint16_t window; /* the number of the one that is open, or 0 */
-    uint8_t novelty[KT_NOVEL_CHOICES + 1];
-    uint32_t weights[KT_MOST_STEPS + 1];
-    kt_stratum strata[KT_STRATA];
-} kt_sampler_state;
-
-extern kt_sampler_state kt_sampler;
+/* Odds are an index into this: a launch with them is chosen once in so many times. */
+enum { KT_CERTAIN = 1 };
+extern uint32_t kt_sampler_weights[KT_CERTAIN + KT_MOST_STEPS + 1];
 
 typedef struct {
-    uint32_t weight; /* it was chosen with odds of 1 in this many; 0 if it was not */
+    uint8_t odds; /* 0 if it was not chosen */
     uint16_t window;
     uint16_t stratum;
 } kt_choice;
@@ -55,51 +45,45 @@ void kt_sampler_review(void);
 /* Resolver. */
 void kt_sampler_learn(uint16_t stratum, int64_t gpu_ns);
 
-/* SplitMix64; any state will do as a seed. */
+/* Knuth's linear congruential generator: only its high bits are random. */
+KT_INLINE uint64_t kt_next_random(uint64_t state)
+{
+    return state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+}
+
 static inline uint64_t kt_random(uint64_t *state)
 {
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
+    return *state = kt_next_random(*state);
 }
 
 /* True once in `weight` times. */
-static inline bool kt_draw(uint32_t random, uint32_t weight)
+static inline bool kt_draw(uint64_t random, uint32_t weight)
 {
-    return (uint64_t)random * weight <= UINT32_MAX;
+    return (random >> 32) * weight <= UINT32_MAX;
 }
 
+/* Strata that hash alike share their figures, which costs precision but causes no bias. */
 static inline uint16_t kt_stratum_of(const kt_site *site)
 {
     const kt_shape *shape = &site->shape;
-    uint64_t hash = site->graph ? site->graph : (uintptr_t)site->kernel;
+    uint64_t hash = site->kind == KERNTAPE_GRAPH ? site->graph : (uintptr_t)site->kernel;
     hash = hash * 0x9e3779b1 + shape->grid[0] + ((uint64_t)shape->grid[1] << 24) +
            ((uint64_t)shape->grid[2] << 40) + ((uint64_t)shape->block[0] << 52);
     return (uint16_t)((hash ^ hash >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 48) % KT_STRATA;
 }
 
-/* Job's threads. `favoured` is for collectives and graph launches. */
-static inline kt_choice kt_sampler_choose(uint16_t index, bool favoured, uint32_t random)
+/* The rest is for the job's threads. `favoured` is for collectives and graph launches. */
+uint8_t kt_sampler_merit(uint16_t stratum, bool favoured);
+bool kt_sampler_is_first_choice(uint16_t stratum);
+
+kt_choice kt_sampler_choose(uint16_t stratum, uint8_t merit, uint64_t random);
+
+/* False only if kt_sampler_choose would not choose it, and nearly always then. */
+KT_INLINE bool kt_sampler_may_choose(uint8_t merit, uint64_t random)
 {
-    kt_stratum *stratum = &kt_sampler.strata[index];
-    uint8_t chosen = atomic_load_explicit(&stratum->chosen, memory_order_relaxed);
-    int steps = atomic_load_explicit(&kt_sampler.pressure, memory_order_relaxed);
-    kt_choice choice = {0, 0, index};
-    if (steps == KT_NEVER)
-        return choice;
-    choice.window = atomic_load_explicit(&kt_sampler.window, memory_order_relaxed);
-    steps -= atomic_load_explicit(&stratum->interest, memory_order_relaxed) +
-             kt_sampler.novelty[chosen] + (favoured ? 4 : 0);
-    uint32_t weight = kt_sampler.weights[steps <= 0 || choice.window ? 0
-                                         : steps < KT_MOST_STEPS     ? steps
-                                                                     : KT_MOST_STEPS];
-    if (!kt_draw(random, weight))
-        return choice;
-    choice.weight = weight;
-    if (chosen < KT_NOVEL_CHOICES && !choice.window)
-        atomic_store_explicit(&stratum->chosen, (uint8_t)(chosen + 1), memory_order_relaxed);
-    return choice;
+    int steps = atomic_load_explicit(&kt_sampler_bar, memory_order_relaxed) - merit;
+    int doublings = (steps < KT_MOST_STEPS ? steps : KT_MOST_STEPS) >> 1;
+    return doublings <= 0 || !(random >> (64 - doublings));
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "record/streams.h"
 
-_Atomic uint64_t kt_streams_epoch = 1;
+KT_HOT_DATA _Atomic uint64_t kt_streams_epoch = 1;
+KT_HOT_DATA atomic_bool kt_captures_seen;
 
 /* A green context shares events and kernels with its primary one, so we count it as that. */
 static bool context_of(CUstream stream, CUcontext *context)
@@ -11,13 +12,20 @@ static bool context_of(CUstream stream, CUcontext *context)
                                                : result) == CUDA_SUCCESS;
 }
 
-void kt_streams_learn(kt_handle_slot *slot, CUstream handle, uint64_t epoch)
+kt_context *kt_streams_find(kt_stream_cache *cache, CUstream handle, int64_t *id)
 {
-    unsigned long long id;
+    uint64_t epoch = kt_streams_epoch;
+    kt_handle_slot *slot =
+        kt_handle_find(cache->slots, KT_STREAM_SLOTS, handle, kt_stream_scope(handle), epoch);
+    unsigned long long number;
     CUcontext context;
-    if (kt_cuda.stream_id(handle, &id) != CUDA_SUCCESS || !context_of(handle, &context))
-        return;
-    slot->thing = kt_contexts_meet(context);
-    slot->number = id;
-    slot->epoch = slot->thing ? epoch : 0;
+    if (!slot->epoch && kt_cuda.stream_id(handle, &number) == CUDA_SUCCESS &&
+        context_of(handle, &context)) {
+        slot->thing = kt_contexts_meet(context);
+        slot->number = number;
+        slot->epoch = slot->thing ? epoch : 0;
+    }
+    if (slot->thing)
+        *id = (int64_t)slot->number;
+    return slot->thing;
 }

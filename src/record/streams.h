@@ -1,9 +1,11 @@
-/* Which stream and context a launch goes to. Job's threads. */
+/* Which stream and context a launch goes to, and whether it is only being captured. Job's threads.
+ */
 #ifndef KT_RECORD_STREAMS_H
 #define KT_RECORD_STREAMS_H
 
 #include "record/contexts.h"
 #include "record/handles.h"
+#include "record/hot.h"
 
 enum { KT_STREAM_SLOTS = 128 };
 
@@ -13,23 +15,37 @@ typedef struct {
 
 extern _Atomic uint64_t kt_streams_epoch;
 
+/* Whether the job has ever begun a capture. Until then, only a launch that is new or may be
+ * bracketed asks the driver; so a capture that we missed is counted wrongly, but not harmed. */
+extern atomic_bool kt_captures_seen;
+
 /* Call before a stream or a context is destroyed. */
 static inline void kt_streams_forget(void)
 {
     kt_streams_epoch++;
 }
 
-/* Fills an empty slot with the stream's kt_context and its id, unless the driver will not say. */
-void kt_streams_learn(kt_handle_slot *slot, CUstream handle, uint64_t epoch);
-
-/* The stream must not be capturing: asking for the id of one that is invalidates the capture. */
-static inline kt_handle_slot *kt_streams_slot(kt_stream_cache *cache, CUstream handle,
-                                              uint64_t epoch)
+/* The context that gives a default stream its meaning; NULL for any other stream. */
+KT_INLINE CUcontext kt_stream_scope(CUstream handle)
 {
     CUcontext scope = NULL;
-    if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
+    if ((uintptr_t)handle <= (uintptr_t)CU_STREAM_PER_THREAD)
         kt_cuda.context_current(&scope);
-    return kt_handle_find(cache->slots, KT_STREAM_SLOTS, handle, scope, epoch);
+    return scope;
 }
+
+typedef enum { KT_STREAM_RUNS, KT_STREAM_CAPTURES, KT_STREAM_FAILS } kt_stream_mode;
+
+KT_INLINE kt_stream_mode kt_stream_mode_of(CUstream handle)
+{
+    CUstreamCaptureStatus capture;
+    if (kt_cuda.stream_is_capturing(handle, &capture) != CUDA_SUCCESS)
+        return KT_STREAM_FAILS;
+    return capture == CU_STREAM_CAPTURE_STATUS_NONE ? KT_STREAM_RUNS : KT_STREAM_CAPTURES;
+}
+
+/* Its context and id, or NULL if the driver will not say. The stream must be one that runs: asking
+ * for the id of one that captures invalidates the capture. */
+kt_context *kt_streams_find(kt_stream_cache *cache, CUstream handle, int64_t *id);
 
 #endif

@@ -4,9 +4,6 @@
 
 #include "record/lane.h"
 
-/* The initial-exec model makes an access a plain load, with no call that could allocate. */
-#define KT_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
-
 /* NULL until the thread has one. */
 extern KT_THREAD_LOCAL kt_lane *kt_this_lane;
 

@@ -197,7 +197,7 @@ kt_bracket *kt_timer_open(kt_timer *timer, kt_pool *pool, const kt_order *order,
                  (context->marks->gate_is_free || !backlogged);
     uint32_t limit_ns = !gated ? 0 : order->slow ? SLOW_GATE_LIMIT_NS : GATE_LIMIT_NS;
     if (!outline && context->instruments.gates &&
-        kt_draw((uint32_t)kt_random(&timer->random), BRACKETS_PER_PROBE))
+        kt_draw(kt_random(&timer->random), BRACKETS_PER_PROBE))
         probe(timer, pool, order, limit_ns);
 
     kt_bracket *bracket = open_bracket(timer, pool, order, limit_ns, timing);

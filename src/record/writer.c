@@ -82,61 +82,97 @@ static void write_if_full(void)
         write_frame(false);
 }
 
-static void take_launch(kt_lane *lane, const kt_entry *entry)
+static uint64_t site_row(kt_lane *lane, const kt_entry *entry, bool with_nodes)
+{
+    kt_written_site *written = &lane->written_sites[entry->slot];
+    uint64_t row_of = (uint64_t)draft.number << 32 | lane->written_threads;
+    if (written->row_of == row_of && written->site.result == entry->result)
+        return written->row;
+    written->site.result = entry->result;
+    written->row_of = row_of;
+    return written->row = kt_draft_site(&draft, &written->site, &lane->written_thread, with_nodes);
+}
+
+static void take_launch(kt_lane *lane, kt_entry entry)
 {
     if (state != WRITING) {
-        kt_losses_add(&over_cap, entry->start_ns, 0);
+        kt_losses_add(&over_cap, entry.start_ns, 0);
         return;
     }
-    uint64_t id = kt_draft_launch(&draft, entry, &lane->written_thread);
-    if (entry->timing == KERNTAPE_UNFINISHED)
-        lane->pool.brackets[entry->bracket].launch_id = id;
-    if (entry->copy) {
-        entry->copy->site = entry->site;
-        entry->copy->thread = lane->written_thread;
-        entry->copy->start_ns = entry->start_ns;
+    const kt_site *site = &lane->written_sites[entry.slot].site;
+    if (entry.result || (entry.timing == KERNTAPE_NOT_SAMPLED && kt_option.timing == KT_TIMING_OFF))
+        entry.timing = KERNTAPE_NOT_TIMED;
+    kt_bracket *bracket =
+        entry.timing == KERNTAPE_UNFINISHED ? &lane->pool.brackets[entry.bracket] : NULL;
+    kt_copy *copy = bracket ? bracket->copy : NULL;
+    int64_t driver_ns = bracket && site->api != site->driver_api ? bracket->driver_ns : 0;
+    uint64_t id = kt_draft_launch(&draft, &entry, site_row(lane, &entry, !copy), driver_ns);
+    if (bracket)
+        bracket->launch_id = id;
+    if (copy) {
+        copy->site = *site;
+        copy->thread = lane->written_thread;
+        copy->start_ns = entry.start_ns;
     }
+}
+
+/* A graph's site serves one launch. */
+static void let_go(kt_site *site)
+{
+    if (site->kind != KERNTAPE_GRAPH)
+        return;
+    kt_listing_release(site->listing);
+    site->listing = NULL;
+}
+
+static void take_definition(kt_lane *lane, const kt_entry *entry)
+{
+    const kt_definition *definition =
+        &lane->definitions[kt_ring_peek(&lane->definition_ring, KT_DEFINITIONS)];
+    if (entry->kind == KT_ENTRY_THREAD) {
+        lane->written_thread = definition->thread;
+        lane->written_threads++;
+    } else {
+        let_go(&lane->written_sites[entry->slot].site);
+        lane->written_sites[entry->slot] = (kt_written_site){.site = definition->site};
+    }
+    kt_ring_pop(&lane->definition_ring);
 }
 
 static void take_entry(kt_lane *lane, const kt_entry *entry)
 {
-    kerntape_kind kind = entry->site.kind;
-    if (entry->site.kind == KT_ENTRY_THREAD)
-        lane->written_thread = entry->thread;
-    else if (kind == KERNTAPE_KERNEL || kind == KERNTAPE_GRAPH)
-        take_launch(lane, entry);
-    else if (state == WRITING)
-        kt_draft_mark(&draft, kind, entry->start_ns, lane->written_thread.tid);
-    if (kind == KERNTAPE_GRAPH)
-        kt_listing_release(entry->site.listing);
+    if (entry->kind == KT_ENTRY_LAUNCH) {
+        take_launch(lane, *entry);
+        let_go(&lane->written_sites[entry->slot].site);
+    } else if (entry->kind != KT_ENTRY_MARK) {
+        take_definition(lane, entry);
+    } else if (state == WRITING) {
+        kt_draft_mark(&draft, (kerntape_kind)entry->slot, entry->start_ns,
+                      lane->written_thread.tid);
+    }
     write_if_full();
 }
 
 static void note_open_call(kt_lane *lane, int64_t start_ns)
 {
     int64_t waited_ns = kt_clock_since(start_ns);
-    if (waited_ns < OPEN_CALL_NS)
+    const kt_site *site = &lane->written_sites[lane->call.slot].site;
+    if (waited_ns < OPEN_CALL_NS || lane->call.start_ns != start_ns)
         return;
-    kt_site site = {
-        .kernel = lane->call.kernel, .stream = lane->call.stream, .device = KERNTAPE_UNKNOWN};
-    site.api = site.driver_api = lane->call.api;
-    site.kind = site.kernel ? KERNTAPE_KERNEL : KERNTAPE_GRAPH;
-    if (lane->call.start_ns != start_ns)
-        return;
-    kt_draft_open_call(&draft, &site, &lane->written_thread, start_ns, waited_ns);
+    kt_draft_open_call(&draft, site, &lane->written_thread, start_ns, waited_ns);
     lane->noted_call_ns = start_ns;
 }
 
 /* Returns whether the lane is filling fast enough to be emptied again at once. */
 static bool drain(kt_lane *lane)
 {
-    /* Looked at before the entries, which then include the launches and the thread behind them. */
+    /* Looked at before the entries, which then include the launches and the sites behind them. */
     uint32_t outcomes = kt_pool_waiting(&lane->pool, KT_TO_WRITER);
     int64_t call_ns = lane->call.start_ns;
-    uint32_t entries = kt_ring_waiting(&lane->ring);
+    uint32_t entries = kt_ring_waiting(&lane->entry_ring);
     for (uint32_t i = 0; i < entries; i++) {
-        take_entry(lane, &lane->entries[kt_ring_peek(&lane->ring, lane->entry_count)]);
-        kt_ring_pop(&lane->ring);
+        take_entry(lane, &lane->entries[kt_ring_peek(&lane->entry_ring, KT_ENTRIES)]);
+        kt_ring_pop(&lane->entry_ring);
     }
     for (; outcomes; outcomes--) {
         kt_bracket *bracket = kt_pool_receive(&lane->pool, KT_TO_WRITER);
@@ -155,7 +191,7 @@ static bool drain(kt_lane *lane)
     } else {
         over_cap.count += atomic_exchange(&lane->losses.count, 0);
     }
-    return entries > lane->entry_count / 8;
+    return entries > KT_DEFINITIONS / 4;
 }
 
 static int64_t write_round(bool asked)

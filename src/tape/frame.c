@@ -226,14 +226,16 @@ static bool next_launch(kt_frame *frame, kerntape_record *record)
     for (const kt_launch_row *row; (row = next_launch_row(frame));) {
         size_t index = frame->next_launch++;
         uint64_t start_ns = frame->host_end_ns + (uint64_t)row->host_gap_ns;
-        frame->host_end_ns = start_ns + row->driver_ns + row->runtime_ns + row->own_ns;
+        frame->host_end_ns = start_ns + row->host_ns + row->own_ns;
         const site *from = copy_site(frame, row->site, record);
         if (!record->kind)
             continue;
         record->launch_id = amount(frame->head.first_launch + index);
         record->host_start_ns = amount(start_ns);
-        record->host_ns = amount(row->driver_ns + row->runtime_ns);
-        record->driver_ns = amount(row->driver_ns);
+        record->host_ns = amount(row->host_ns);
+        /* Equal texts are kept once. */
+        record->driver_ns =
+            record->api == record->driver_api ? record->host_ns : zero_is_unknown(row->driver_ns);
         record->own_ns = amount(row->own_ns);
         record->weight = (uint32_t)row->weight;
         record->window = (uint32_t)row->window;

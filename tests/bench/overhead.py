@@ -18,11 +18,15 @@ from pathlib import Path
 from typing import Any
 
 BUILD = Path(os.environ.get("KERNTAPE_BUILD", Path(__file__).parents[2] / "build"))
-JOBS = ["llm", "resnet", "launch_bound", "overlap", "decode"]
+# What `auto` may add to each. Rounds go on until the interval is half as wide, or time is up.
+LIMITS = {"llm": 0.005, "resnet": 0.01, "launch_bound": 0.02, "overlap": 0.01, "decode": 0.01}
+HOST_BOUND = "launch_bound"
+COMPARED = ("resnet", "launch_bound")  # with CUPTI, which needs longer to be precise
 COLUMNS = ["auto", "all", "cupti", "profiler", "control", "paused"]
 TURN_SECONDS = 0.03
 # Until the starting credit is spent, `auto` times everything.
 WARM_UP_SECONDS = 5
+STAGE_SECONDS = 5
 
 Times = dict[str, list[float]]
 
@@ -54,7 +58,9 @@ class Worker:
         return times
 
     def play(self, modes: list[str], seconds: float, steps: int = 1, skip: int = 0) -> Times:
-        request = {"modes": modes, "seconds": seconds, "steps": steps, "skip": skip}
+        return self.ask(modes=modes, seconds=seconds, steps=steps, skip=skip)
+
+    def ask(self, **request: Any) -> Times:
         print(json.dumps(request), file=self.process.stdin, flush=True)
         return self.answer()
 
@@ -70,23 +76,40 @@ def added(base: list[float], other: list[float]) -> tuple[float, float]:
     return statistics.fmean(shares), t * statistics.stdev(shares) / math.sqrt(len(shares))
 
 
-def measure(bare: Worker, ours: Worker, seconds: float) -> dict[str, Any]:
-    bare.play(["off"], 0, skip=3)
-    ours.play(["off"], 0, skip=3)
+def measure_auto(job: str, ours: Worker, steps: int, most_seconds: float) -> dict[str, Any]:
+    pairs: dict[str, tuple[list[float], list[float]]] = {"auto": ([], []), "control": ([], [])}
+    for stage in range(max(1, round(most_seconds / STAGE_SECONDS))):
+        modes = ["auto", "control"] if stage < 2 else ["auto"]
+        if job == HOST_BOUND:
+            times = ours.ask(modes=modes, seconds=STAGE_SECONDS)
+        else:
+            times = ours.play(["off", *modes], STAGE_SECONDS, steps)
+        for mode in modes:
+            pairs[mode][0].extend(times.get(f"{mode} off") or times["off"])
+            pairs[mode][1].extend(times[mode])
+        # Five stages hold one whole cycle of the windows.
+        if stage >= 4 and added(*pairs["auto"])[1] < LIMITS[job] / 2:
+            break
+    return {mode: added(*pair) for mode, pair in pairs.items()}
+
+
+def measure(job: str, bare: Worker, ours: Worker, most_seconds: float) -> dict[str, Any]:
+    ours.play(["off"], 0)
     step_seconds = statistics.median(bare.play(["off"], 0.5)["off"])
     steps = max(1, round(TURN_SECONDS / step_seconds))
     ours.play(["auto"], WARM_UP_SECONDS, steps)
 
-    times = ours.play(["off", "control", "auto"], seconds, steps)
-    results = {mode: added(times["off"], times[mode]) for mode in ("auto", "control")}
-    times = ours.play(["off", "all"], seconds / 6, steps)
+    results = measure_auto(job, ours, steps, most_seconds)
+    times = ours.play(["off", "all"], 2, steps)
     results["all"] = added(times["off"], times["all"])
-    pairs = [[w.play(["off"], 0, steps, skip=1)["off"][0] for w in (bare, ours)] for _ in range(8)]
+    pairs = [[w.play(["off"], 0, steps, skip=1)["off"][0] for w in (bare, ours)] for _ in range(6)]
     results["paused"] = added([pair[0] for pair in pairs], [pair[1] for pair in pairs])
     # CUPTI leaves some of its cost behind when it is switched off, so these two come last.
-    times = bare.play(["off", "cupti"], seconds / 4, steps, skip=1)
+    times = bare.play(
+        ["off", "cupti"], STAGE_SECONDS * (3 if job in COMPARED else 1), 2 * steps, skip=1
+    )
     results["cupti"] = added(times["off"], times["cupti"])
-    times = bare.play(["off", "profiler"], seconds / 5, steps, skip=1)
+    times = bare.play(["off", "profiler"], 4, steps, skip=1)
     results["profiler"] = added(times["off"], times["profiler"])
     return {"step_ms": step_seconds * 1000} | results
 
@@ -107,8 +130,8 @@ def one_launch(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=JOBS, help=f"any of {', '.join(JOBS)}")
-    parser.add_argument("--seconds", type=float, default=20, help="of rounds of `auto`, each job")
+    parser.add_argument("jobs", nargs="*", default=list(LIMITS), help=", ".join(LIMITS))
+    parser.add_argument("--seconds", type=float, default=90, help="at most, of `auto` for a job")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder for the tapes")
     given = parser.parse_args()
     subprocess.run(["nvidia-smi", "-L"], check=True)
@@ -123,7 +146,7 @@ def main() -> None:
                 worker.answer()
         print(f"{'added step time':16}{'step':>9}", *(f"{column:>15}" for column in COLUMNS))
         for job, pair in workers.items():
-            results = measure(*pair, given.seconds)
+            results = measure(job, *pair, given.seconds)
             cells = (f"{results[c][0]:+.2%} ±{results[c][1] * 100:.2f}" for c in COLUMNS)
             print(
                 f"{job:16}{results['step_ms']:6.1f} ms",

@@ -90,6 +90,12 @@ EXPORTED void cupti_reference_stop(void)
     cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
+/* So that the next client of CUPTI is not handed our buffers. */
+EXPORTED void cupti_reference_flush(void)
+{
+    cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
 EXPORTED int InitializeInjection(void)
 {
     const char *folder = getenv("CUPTI_REFERENCE_DIR");

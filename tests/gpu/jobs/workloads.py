@@ -38,6 +38,7 @@ def llama(layers: int, width: int, batch: int, length: int, vocabulary: int) -> 
         optimizer.zero_grad()
         return loss.detach()
 
+    vars(step)["layers"] = model.model.layers  # for the benchmark to switch between
     return step
 
 
@@ -160,6 +161,7 @@ def decode() -> Step:
     import torch
     from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
 
+    torch.backends.cuda.enable_cudnn_sdp(False)  # its results differ from run to run
     layers, width, heads, batch, window, vocabulary = 16, 2048, 16, 8, 512, 32000
     torch.manual_seed(0)
 

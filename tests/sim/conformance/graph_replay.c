@@ -97,18 +97,18 @@ static void test_event_nodes(void)
 
 static void test_instantiation(void)
 {
-    const cuuint64_t kept = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    const cuuint64_t unreported = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
     CUgraph graph = new_graph();
     EQUAL(run_graph(graph), 0);
     add_stamp(graph, NULL, 0);
     CUgraphExec executable = NULL;
-    CUDA_GRAPH_INSTANTIATE_PARAMS params = {kept | CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD,
+    CUDA_GRAPH_INSTANTIATE_PARAMS params = {unreported | CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD,
                                             fixture.stream, NULL, CUDA_GRAPH_INSTANTIATE_ERROR};
-    cuuint64_t flags = 0;
+    cuuint64_t flags = 1;
     OK(cuGraphInstantiateWithParams(&executable, graph, &params));
     EQUAL(params.result_out, CUDA_GRAPH_INSTANTIATE_SUCCESS);
     OK(cuGraphExecGetFlags(executable, &flags));
-    EQUAL(flags, kept);
+    EQUAL(flags, 0);
     OK(cuGraphUpload(executable, fixture.stream));
     OK(cuStreamSynchronize(fixture.stream));
     EQUAL(written_places(), 0);

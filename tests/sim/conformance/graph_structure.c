@@ -291,8 +291,8 @@ static void test_programmatic_edge(void)
     EQUAL(get_edges_v1(clone, &from, &to, &(size_t){1}), CUDA_ERROR_LOSSY_QUERY);
     EQUAL(cuGraphNodeGetDependencies_v2(second, &from, NULL, &(size_t){1}), CUDA_ERROR_LOSSY_QUERY);
 
-    REFUSED(cuGraphRemoveDependencies_v2(clone, &first, &second, NULL, 1));
-    OK(cuGraphRemoveDependencies_v2(clone, &first, &second, &data, 1));
+    OK(cuGraphRemoveDependencies_v2(clone, &first, &second, NULL, 1));
+    REFUSED(cuGraphRemoveDependencies_v2(clone, &first, &second, &data, 1));
     OK(link_nodes(clone, add_spin(clone, add_stamp(clone, first, 0), 5 * MS), second));
     EQUAL(run_graph(clone), 0x3);
     BETWEEN(ns_between(0, 1), 4.9 * MS, INFINITY);

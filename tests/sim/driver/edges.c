@@ -73,7 +73,8 @@ static CUresult remove_one(struct sim_node *from, struct sim_node *to, CUgraphEd
     const struct sim_edge *edge = edge_to(&to->in, from);
     if (from->graph->has_memory_nodes)
         return CUDA_ERROR_NOT_SUPPORTED;
-    if (!edge || !sim_edge_data_equal(edge->data, data))
+    (void)data; /* the real driver removes an edge whatever its data */
+    if (!edge)
         return CUDA_ERROR_INVALID_VALUE;
     sim_edge_remove(from, to);
     return CUDA_SUCCESS;

@@ -6,7 +6,7 @@
 #define AUTO_FREE CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH
 #define UPLOAD CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD
 #define DEVICE_LAUNCH CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH
-#define KEPT_FLAGS (AUTO_FREE | DEVICE_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)
+#define KEPT_FLAGS (AUTO_FREE | DEVICE_LAUNCH)
 
 static struct sim_pool executables = {.noun = "executable graph",
                                       .object_size = sizeof(struct sim_executable)};
@@ -54,7 +54,8 @@ CUresult sim_graph_instantiate_with_params(CUgraphExec *handle, CUgraph graph_ha
         return CUDA_ERROR_INVALID_VALUE;
     params->hErrNode_out = NULL;
     params->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
-    if (params->flags & ~(cuuint64_t)(KEPT_FLAGS | UPLOAD))
+    if (params->flags &
+        ~(cuuint64_t)(KEPT_FLAGS | UPLOAD | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY))
         return CUDA_ERROR_INVALID_VALUE;
     TRY(sim_graph_find(graph_handle, &graph));
     TRY(sim_context_current(&context));

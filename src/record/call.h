@@ -1,0 +1,98 @@
+/* The launch call that a thread is inside, and the whole way of a launch that is new, is timed, or
+ * is a graph's. errno is kept. */
+#ifndef KT_RECORD_CALL_H
+#define KT_RECORD_CALL_H
+
+#include "record/thread.h"
+
+typedef struct {
+    const char *api;
+    CUstream stream; /* 0 is the legacy stream: a per-thread variant says CU_STREAM_PER_THREAD */
+    CUfunction function;
+    kt_shape shape;
+    kerntape_kind kind;
+    bool programmatic; /* it may start before the kernel ahead of it has ended */
+
+    /* For kt_replay. */
+    bool captured, bracketed; /* these two and the context are set by kt_call_begin */
+    uint32_t graph;
+    kt_context *context;
+    struct kt_listing *listing;
+    struct kt_copy *copy; /* at the beginning, one that is to run; at the end, one that did */
+} kt_request;
+
+typedef struct {
+    kt_entry *entry;         /* reserved, and not yet published */
+    kt_bracket *bracket;     /* that entry's */
+    const char *runtime_api; /* the runtime call that we are inside */
+    int64_t start_ns;        /* of the outermost call */
+    int64_t own_ns;
+    bool in_driver; /* another interposer may lead one launch through our hooks twice */
+    bool reached_driver;
+} kt_call;
+
+extern KT_THREAD_LOCAL kt_call kt_this_call;
+
+/* Round a driver call. Call the second only if the first gave true. */
+bool kt_call_begin(kt_request *request);
+void kt_call_end(const kt_request *request, CUresult result);
+
+/* The runtime refused the launch by itself, and the job should find that on the tape too. */
+void kt_call_refused(kerntape_kind kind);
+
+/* Puts a step, a pause or a resumption on the tape, if there is one. */
+void kt_call_mark(kerntape_kind kind);
+
+/* Now and then the short way times itself, from `start_ns`, for the tape's estimate of our cost. */
+enum { KT_LAUNCHES_PER_COST_CHECK = 1024 };
+KT_COLD void kt_call_note_cost(int64_t start_ns);
+
+KT_INLINE bool kt_checks_cost(uint64_t random)
+{
+    return (random >> 22) % KT_LAUNCHES_PER_COST_CHECK == 0;
+}
+
+KT_INLINE void kt_call_start(int64_t now_ns)
+{
+    kt_this_call.start_ns = now_ns;
+    kt_this_call.own_ns = 0;
+}
+
+KT_INLINE void kt_call_fill(kt_lane *lane, kt_entry *entry, const kt_known_site *site)
+{
+    uint16_t slot = (uint16_t)(site - lane->sites);
+    int64_t start_ns = kt_this_call.start_ns;
+    *entry = (kt_entry){.start_ns = start_ns, .slot = slot, .timing = KERNTAPE_NOT_SAMPLED};
+    kt_this_call.entry = entry;
+    /* Release: whoever sees one of these also sees that the call before has ended. */
+    atomic_store_explicit(&lane->call.slot, slot, memory_order_release);
+    atomic_store_explicit(&lane->call.stream, site->stream, memory_order_release);
+    atomic_store_explicit(&lane->call.start_ns, start_ns, memory_order_release);
+}
+
+KT_INLINE void kt_call_publish(kt_lane *lane)
+{
+    kt_call *call = &kt_this_call;
+    call->entry->host_ns = kt_clock_ns() - call->start_ns - call->own_ns;
+    call->entry->own_ns = (uint32_t)kt_min(call->own_ns, UINT32_MAX);
+    call->entry = NULL;
+    /* Release: another thread's bracket sees our launch counted before it sees the call end. */
+    atomic_store_explicit(&lane->call.start_ns, 0, memory_order_release);
+    /* The launch goes first, so that the writer has it before its outcome. */
+    kt_lane_publish(lane);
+    if (KT_UNLIKELY(call->bracket)) {
+        kt_timer_submit(&lane->pool, call->bracket);
+        call->bracket = NULL;
+    }
+}
+
+/* The driver call has returned, and has an entry. */
+KT_INLINE void kt_call_returned(kt_lane *lane, CUresult result)
+{
+    kt_this_call.entry->result = (uint16_t)result;
+    kt_traffic_add((uint64_t)atomic_load_explicit(&lane->call.stream, memory_order_relaxed));
+    if (!kt_this_call.runtime_api)
+        kt_call_publish(lane);
+}
+
+#endif
