@@ -3,7 +3,7 @@
 
 Processes differ by more than the effects, so each tool is compared with itself switched off, in
 one process, in rounds of random order. The paused recorder is then checked against a second
-process with no preload, which also hosts the other two tools.
+process with no preload, which also hosts the other two tools. docs/performance.md has the method.
 """
 
 import argparse
@@ -21,7 +21,7 @@ BUILD = Path(os.environ.get("KERNTAPE_BUILD", Path(__file__).parents[2] / "build
 # What `auto` may add to each. Rounds go on until the interval is half as wide, or time is up.
 LIMITS = {"llm": 0.005, "resnet": 0.01, "launch_bound": 0.02, "overlap": 0.01, "decode": 0.01}
 HOST_BOUND = "launch_bound"
-COMPARED = ("resnet", "launch_bound")  # with CUPTI, which needs longer to be precise
+COMPARED = ("resnet", "launch_bound")  # with CUPTI, which then gets longer to be precise
 COLUMNS = ["auto", "all", "cupti", "profiler", "control", "paused"]
 TURN_SECONDS = 0.03
 # Until the starting credit is spent, `auto` times everything.
@@ -37,17 +37,23 @@ def recording(folder: Path, **variables: str) -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, job: str, variables: dict[str, str]) -> None:
+    def __init__(self, job: str, variables: dict[str, str], relay: tuple[int, int]) -> None:
         if job == "overlap":
             variables = variables | {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
         program = Path(__file__).with_name("overhead_worker.py")
         self.process = subprocess.Popen(
-            [sys.executable, program, job, BUILD / "tests/libcupti_reference.so"],
+            [sys.executable, program, job, BUILD / "tests/libcupti_reference.so", *map(str, relay)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pass_fds=relay,
             env=os.environ | variables,
             text=True,
         )
+        for end in relay:
+            os.close(end)
+
+    def ask(self, way: str, **request: Any) -> None:
+        print(json.dumps({"way": way} | request), file=self.process.stdin, flush=True)
 
     def answer(self) -> Times:
         assert self.process.stdout
@@ -58,14 +64,19 @@ class Worker:
         return times
 
     def play(self, modes: list[str], seconds: float, steps: int = 1, skip: int = 0) -> Times:
-        return self.ask(modes=modes, seconds=seconds, steps=steps, skip=skip)
-
-    def ask(self, **request: Any) -> Times:
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        self.ask("rounds", modes=modes, seconds=seconds, steps=steps, skip=skip)
         return self.answer()
 
     def end(self) -> None:
         self.process.communicate(timeout=60)
+
+
+def start_pair(job: str, folder: Path) -> tuple[Worker, Worker]:
+    """A process with no preload and one with it. The first holds the relay's byte."""
+    to_bare, to_ours = os.pipe(), os.pipe()
+    os.write(to_bare[1], b".")
+    bare = Worker(job, {}, (to_bare[0], to_ours[1]))
+    return bare, Worker(job, recording(folder), (to_ours[0], to_bare[1]))
 
 
 def added(base: list[float], other: list[float]) -> tuple[float, float]:
@@ -81,7 +92,8 @@ def measure_auto(job: str, ours: Worker, steps: int, most_seconds: float) -> dic
     for stage in range(max(1, round(most_seconds / STAGE_SECONDS))):
         modes = ["auto", "control"] if stage < 2 else ["auto"]
         if job == HOST_BOUND:
-            times = ours.ask(modes=modes, seconds=STAGE_SECONDS)
+            ours.ask("layers", modes=modes, seconds=STAGE_SECONDS)
+            times = ours.answer()
         else:
             times = ours.play(["off", *modes], STAGE_SECONDS, steps)
         for mode in modes:
@@ -93,8 +105,19 @@ def measure_auto(job: str, ours: Worker, steps: int, most_seconds: float) -> dic
     return {mode: added(*pair) for mode, pair in pairs.items()}
 
 
+def relay(job: str, bare: Worker, ours: Worker, mode: str, steps: int) -> list[list[float]]:
+    """Step times of the process with no preload, in this mode, and of the paused one, in turns."""
+    turns = ((bare, mode), (ours, "off"))
+    for worker, its_mode in turns:
+        worker.ask("relay", mode=its_mode, steps=steps, by_layer=job == HOST_BOUND)
+    return [worker.answer()[its_mode] for worker, its_mode in turns]
+
+
 def measure(job: str, bare: Worker, ours: Worker, most_seconds: float) -> dict[str, Any]:
-    ours.play(["off"], 0)
+    for worker in (bare, ours):
+        worker.ask("rounds", modes=["off"], seconds=0, steps=1, skip=0)
+    for worker in (bare, ours):
+        worker.answer()
     step_seconds = statistics.median(bare.play(["off"], 0.5)["off"])
     steps = max(1, round(TURN_SECONDS / step_seconds))
     ours.play(["auto"], WARM_UP_SECONDS, steps)
@@ -102,13 +125,15 @@ def measure(job: str, bare: Worker, ours: Worker, most_seconds: float) -> dict[s
     results = measure_auto(job, ours, steps, most_seconds)
     times = ours.play(["off", "all"], 2, steps)
     results["all"] = added(times["off"], times["all"])
-    pairs = [[w.play(["off"], 0, steps, skip=1)["off"][0] for w in (bare, ours)] for _ in range(6)]
-    results["paused"] = added([pair[0] for pair in pairs], [pair[1] for pair in pairs])
-    # CUPTI leaves some of its cost behind when it is switched off, so these two come last.
-    times = bare.play(
-        ["off", "cupti"], STAGE_SECONDS * (3 if job in COMPARED else 1), 2 * steps, skip=1
-    )
-    results["cupti"] = added(times["off"], times["cupti"])
+
+    # CUPTI leaves some of its cost behind when it is switched off. So it is switched on once, and
+    # the paused process is the yardstick before and after.
+    turns = max(3, round(STAGE_SECONDS * (1 if job in COMPARED else 0.3) / step_seconds))
+    without, paused = relay(job, bare, ours, "off", turns)
+    results["paused"] = added(without, paused)
+    before = added(paused, without)
+    after = added(*reversed(relay(job, bare, ours, "cupti", turns)))
+    results["cupti"] = (1 + after[0]) / (1 + before[0]) - 1, math.hypot(before[1], after[1])
     times = bare.play(["off", "profiler"], 4, steps, skip=1)
     results["profiler"] = added(times["off"], times["profiler"])
     return {"step_ms": step_seconds * 1000} | results
@@ -138,9 +163,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
-        workers = {
-            job: (Worker(job, {}), Worker(job, recording(folder / job))) for job in given.jobs
-        }
+        workers = {job: start_pair(job, folder / job) for job in given.jobs}
         for pair in workers.values():
             for worker in pair:
                 worker.answer()

@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "gpu/jobs"))
 from workloads import JOBS  # noqa: E402
 
 Mode = Callable[[], contextlib.AbstractContextManager[Any]]
+Times = dict[str, list[float]]
 
 
 def recorder(name: str, *arguments: Any) -> None:
@@ -58,11 +59,9 @@ MODES: dict[str, Mode] = {
 }
 
 
-def play(
-    step: Callable[[], Any], modes: list[str], seconds: float, steps: int, skip: int
-) -> dict[str, list[float]]:
+def play(step: Callable[[], Any], modes: list[str], seconds: float, steps: int, skip: int) -> Times:
     """Rounds in which each mode has a turn, in random order. A turn starts with `skip` steps."""
-    times: dict[str, list[float]] = {mode: [] for mode in modes}
+    times: Times = {mode: [] for mode in modes}
     end = time.monotonic() + seconds
     while time.monotonic() < end or len(times[modes[0]]) < min(len(modes), 2):
         for mode in random.sample(modes, len(modes)):
@@ -76,47 +75,89 @@ def play(
     return times
 
 
-def play_by_layer(
-    step: Callable[[], Any], modes: list[str], seconds: float
-) -> dict[str, list[float]]:
+@contextlib.contextmanager
+def at_each_layer(step: Callable[[], Any], cross: Callable[[], None]) -> Iterator[None]:
+    """Calls `cross` between the layers, forward and backward."""
+
+    def before_layer(_: Any, arguments: Any) -> None:
+        arguments[0].register_hook(lambda _: cross())
+        cross()
+
+    hooks = [layer.register_forward_pre_hook(before_layer) for layer in vars(step)["layers"]]
+    yield
+    for hook in hooks:
+        hook.remove()
+
+
+def play_by_layer(step: Callable[[], Any], modes: list[str], seconds: float) -> Times:
     """For a job that waits for the host alone, whose speed wanders too fast for whole steps.
 
-    The recorder is switched at every layer, forward and backward. Two steps with opposite
-    switches then hold one whole step with it on and one with it off, from the same moments.
+    The recorder is switched at every layer. Two steps with opposite switches then hold one whole
+    step with it on and one with it off, from the same moments.
     """
     library = ctypes.CDLL(None)
     switches = [library.kerntape_pause, library.kerntape_pause]
     spent, side, since = [0.0, 0.0], 0, 0.0
 
-    def cross(*_: Any) -> None:
+    def cross() -> None:
         nonlocal side, since
         now = time.perf_counter()
         spent[side] += now - since
         side, since = 1 - side, now
         switches[side]()
 
-    def before_layer(_: Any, arguments: Any) -> None:
-        arguments[0].register_hook(cross)
-        cross()
-
-    hooks = [layer.register_forward_pre_hook(before_layer) for layer in vars(step)["layers"]]
-    times: dict[str, list[float]] = {key: [] for mode in modes for key in (mode, f"{mode} off")}
+    times: Times = {key: [] for mode in modes for key in (mode, f"{mode} off")}
     end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        for mode in modes:
-            switches[1] = library.kerntape_resume if mode == "auto" else library.kerntape_pause
-            spent[:] = 0, 0
-            for first in random.sample([0, 1], 2):
-                switches[first]()
-                side, since = first, time.perf_counter()
-                float(step())
-                cross()
-            times[f"{mode} off"].append(spent[0])
-            times[mode].append(spent[1])
+    with at_each_layer(step, cross):
+        while time.monotonic() < end:
+            for mode in modes:
+                switches[1] = library.kerntape_resume if mode == "auto" else library.kerntape_pause
+                spent[:] = 0, 0
+                for first in random.sample([0, 1], 2):
+                    switches[first]()
+                    side, since = first, time.perf_counter()
+                    float(step())
+                    cross()
+                times[f"{mode} off"].append(spent[0])
+                times[mode].append(spent[1])
     library.kerntape_pause()
-    for hook in hooks:
-        hook.remove()
     return times
+
+
+def play_relay(step: Callable[[], Any], mode: str, steps: int, by_layer: bool) -> Times:
+    """Takes turns with the other process, of a step or a layer, by passing a byte through pipes."""
+    incoming, outgoing = int(sys.argv[3]), int(sys.argv[4])
+    spent: list[float] = []
+    since = 0.0
+
+    def take() -> None:
+        nonlocal since
+        if not os.read(incoming, 1):
+            sys.exit("the other worker has ended")
+        since = time.perf_counter()
+
+    def give() -> None:
+        spent[-1] += time.perf_counter() - since
+        os.write(outgoing, b".")
+
+    def cross() -> None:
+        give()
+        take()
+
+    with MODES[mode](), at_each_layer(step, cross) if by_layer else contextlib.nullcontext():
+        for _ in range(steps + 1):
+            spent.append(0)
+            take()
+            float(step())
+            give()
+    return {mode: spent[1:]}
+
+
+WAYS: dict[str, Callable[..., Times]] = {
+    "rounds": play,
+    "layers": play_by_layer,
+    "relay": play_relay,
+}
 
 
 def build(name: str) -> Callable[[], Any]:
@@ -145,8 +186,7 @@ def main() -> None:
     for line in sys.stdin:
         step = step or build(sys.argv[1])
         request = json.loads(line)
-        times = play(step, **request) if "steps" in request else play_by_layer(step, **request)
-        print(json.dumps(times), flush=True)
+        print(json.dumps(WAYS[request.pop("way")](step, **request)), flush=True)
 
 
 if __name__ == "__main__":

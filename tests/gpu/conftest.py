@@ -1,3 +1,4 @@
+import fcntl
 import shutil
 import subprocess
 
@@ -28,3 +29,15 @@ def tapes(tmp_path):
 @pytest.fixture
 def cupti(tmp_path):
     return Reference(tmp_path / "cupti")
+
+
+@pytest.fixture
+def record_alone(tapes, cupti):
+    """Records under CUPTI. Tests that run side by side take turns on the GPU."""
+
+    def record(command, **variables):
+        with open(__file__) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            tapes.record(command, **variables, **cupti.variables)
+
+    return record

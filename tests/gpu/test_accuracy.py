@@ -14,8 +14,8 @@ def quantile(values, share):
 
 
 @pytest.mark.parametrize(("name", "total_limit"), [("llm", 0.02), ("launch_bound", 0.25)])
-def test_training(name, total_limit, tapes, cupti, request):
-    tapes.record(job(name, "--seconds", request.config.getoption("seconds")), **cupti.variables)
+def test_training(name, total_limit, tapes, cupti, record_alone, request):
+    record_alone(job(name, "--seconds", request.config.getoption("seconds")))
     pairs = [pair for pair in cupti.pair_with(tapes.kernels()) if pair[0]["timing"] == "timed"]
     errors = [abs(row["gpu_ns"] - kernel.gpu_ns) for row, kernel in pairs]
     shifts = [abs(row["gpu_start_ns"] - kernel.start_ns) for row, kernel in pairs]
@@ -41,8 +41,8 @@ def test_training(name, total_limit, tapes, cupti, request):
 
 
 @pytest.mark.parametrize("name", ["jax_training", "decode"])
-def test_graph_kernels(name, tapes, cupti):
-    tapes.record(job(name, "--steps", 1500), **cupti.variables)
+def test_graph_kernels(name, tapes, cupti, record_alone):
+    record_alone(job(name, "--steps", 1500))
     ours, theirs = defaultdict(list), defaultdict(list)
     for row in tapes.kernels():
         if row["graph"] and row["timing"] == "timed":
@@ -61,10 +61,12 @@ def test_graph_kernels(name, tapes, cupti):
 
 
 @pytest.mark.parametrize(("bracket", "overlapped"), [("auto", True), ("events", False)])
-def test_stamps_keep_the_overlap_under_one_connection(bracket, overlapped, tapes, cupti):
+def test_stamps_keep_the_overlap_under_one_connection(
+    bracket, overlapped, tapes, cupti, record_alone
+):
     script = "repeat{:20 stream:1 launch:a:2000000 stream:2 launch:b:1000000 sync }"
     variables = {"CUDA_DEVICE_MAX_CONNECTIONS": 1, "KERNTAPE_BRACKET": bracket}
-    tapes.record([BUILD / "tests/hosts/drive", *script.split()], **variables, **cupti.variables)
+    record_alone([BUILD / "tests/hosts/drive", *script.split()], **variables)
     runs = cupti.by_name()
     late = [b.start_ns >= a.start_ns + a.gpu_ns for a, b in zip(runs["a"], runs["b"], strict=True)]
     pairs = [pair for pair in cupti.pair_with(tapes.kernels()) if pair[0]["timing"] == "timed"]
