@@ -7,7 +7,7 @@ static bool holds_texts(kt_span values, size_t rows)
     for (size_t row = 0; row < rows; row++) {
         uint64_t length;
         if (!kt_span_varint(&values, &length) || length > KT_MAX_TEXT_BYTES ||
-            length > (size_t)(values.end - values.at))
+            length > (size_t)(values.end - values.at) || memchr(values.at, 0, length))
             return false;
         values.at += length;
     }
@@ -19,6 +19,8 @@ static bool holds_numbers(kt_span values, size_t rows)
 {
     const uint64_t low_bits = 0x0101010101010101;
     size_t ends = 0;
+    if (values.at != values.end && values.end[-1] >= 0x80)
+        return false;
     for (; values.end - values.at >= 8; values.at += 8) {
         uint64_t word;
         memcpy(&word, values.at, sizeof word);
@@ -43,7 +45,7 @@ static bool open_column(kt_block_cursor *block, kt_span *content)
         const kt_column_schema *about = &block->schema->columns[i];
         if (about->id != id)
             continue;
-        if (encoding > KT_TEXT || (encoding == KT_TEXT) != (about->encoding == KT_TEXT))
+        if (encoding != about->encoding || block->columns[i].values.at)
             return false;
         block->columns[i] = (kt_column_cursor){values, scale, (kt_encoding)encoding};
         return (encoding == KT_TEXT ? holds_texts : holds_numbers)(values, block->rows);
@@ -105,6 +107,14 @@ static void take_numbers(kt_column_cursor *column, char *field, const char *end,
         *(uint64_t *)field = (is_signed ? kt_unzigzag(value) : value) * scale;
     }
     column->values = values;
+}
+
+kt_column_cursor kt_decoder_peek(const kt_decoder *decoder, kt_block_type type, size_t offset)
+{
+    size_t i = 0;
+    while (kt_schema[type].columns[i].offset != offset)
+        i++;
+    return decoder->blocks[type].columns[i];
 }
 
 size_t kt_decoder_take(kt_decoder *decoder, kt_block_type type, void *rows, size_t most)

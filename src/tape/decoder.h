@@ -33,6 +33,16 @@ static inline bool kt_decoder_next(kt_decoder *decoder, kt_block_type type, void
     return decoder->blocks[type].rows && kt_decoder_take(decoder, type, row, 1);
 }
 
+/* One column of numbers, named by its field's offset, to be read without using up any row. */
+kt_column_cursor kt_decoder_peek(const kt_decoder *decoder, kt_block_type type, size_t offset);
+
+static inline uint64_t kt_column_next(kt_column_cursor *column)
+{
+    uint64_t value = 0;
+    kt_span_varint(&column->values, &value);
+    return (column->encoding == KT_SIGNED ? kt_unzigzag(value) : value) * column->scale;
+}
+
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define KT_EACH_ROW(decoder, type, row_type, row) \
     for (row_type row; kt_decoder_next(decoder, type, &(row));)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tape/references.h"
+
 typedef struct {
     kerntape_record record;
     uint64_t first_node, node_count;
@@ -36,6 +38,7 @@ kerntape_record kt_record_blank(kerntape_kind kind)
 void kt_frame_free(kt_frame *frame)
 {
     kt_bytes_free(&frame->content);
+    kt_bytes_free(&frame->outlines);
     kt_bytes_free(&frame->kernels);
     kt_bytes_free(&frame->sites);
     kt_bytes_free(&frame->nodes);
@@ -71,7 +74,7 @@ static kerntape_record site_record(const kt_frame *frame, kt_catalog *catalog,
     const kerntape_kernel *const *kernels = (const void *)frame->kernels.data;
     bool known = row->kind == KERNTAPE_KERNEL || row->kind == KERNTAPE_GRAPH;
     kerntape_record record = kt_record_blank(known ? (kerntape_kind)row->kind : 0);
-    if (row->kernel - 1 < frame->kernels.size / sizeof(void *))
+    if (row->kernel && !catalog->failed)
         record.kernel = kernels[row->kernel - 1];
     record.graph = zero_is_unknown(row->graph);
     record.tid = zero_is_unknown(row->tid);
@@ -153,11 +156,23 @@ static void read_outcomes(kt_frame *frame, kt_catalog *catalog)
         }
 }
 
+static bool references_hold(kt_frame *frame, kt_catalog *catalog)
+{
+    size_t sites = frame->decoder.blocks[KT_BLOCK_SITE].rows;
+    if (!kt_bytes_reserve(&frame->outlines, sites * sizeof(kt_site_outline))) {
+        catalog->failed = true;
+        return false;
+    }
+    return kt_references_hold(&frame->decoder, frame->head.first_launch,
+                              (kt_site_outline *)frame->outlines.data);
+}
+
 bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
 {
     kt_span content = {frame->content.data, frame->content.data + frame->content.size};
     if (!kt_decoder_open(&frame->decoder, content) ||
-        !kt_decoder_next(&frame->decoder, KT_BLOCK_FRAME, &frame->head))
+        !kt_decoder_next(&frame->decoder, KT_BLOCK_FRAME, &frame->head) ||
+        !references_hold(frame, catalog))
         return false;
     frame->launch_count = frame->decoder.blocks[KT_BLOCK_LAUNCH].rows;
     frame->next_launch = frame->batch_size = frame->batch_next = 0;
@@ -170,13 +185,8 @@ bool kt_frame_open(kt_frame *frame, kt_catalog *catalog)
     return !catalog->failed;
 }
 
-/* Returns NULL for a row that is not there. */
 static const site *copy_site(const kt_frame *frame, uint64_t row, kerntape_record *record)
 {
-    if (row >= frame->sites.size / sizeof(site)) {
-        *record = kt_record_blank(KERNTAPE_KERNEL);
-        return NULL;
-    }
     const site *found = (const site *)frame->sites.data + row;
     *record = found->record;
     return found;
@@ -184,9 +194,6 @@ static const site *copy_site(const kt_frame *frame, uint64_t row, kerntape_recor
 
 static void begin_replay(kt_frame *frame, const site *graph, const kerntape_record *launch)
 {
-    size_t rows = frame->nodes.size / sizeof(kt_node_row);
-    if (graph->first_node > rows || graph->node_count > rows - graph->first_node)
-        return;
     frame->replay.first_node = frame->replay.next_node = graph->first_node;
     frame->replay.end_node = graph->first_node + graph->node_count;
     frame->replay.launch_id = launch->launch_id;
@@ -197,10 +204,10 @@ static void begin_replay(kt_frame *frame, const site *graph, const kerntape_reco
 
 static bool next_of_replay(kt_frame *frame, kerntape_record *record)
 {
-    while (frame->replay.next_node < frame->replay.end_node) {
+    while (kt_frame_is_listing(frame)) {
         size_t node = frame->replay.next_node++;
         uint64_t row = ((const kt_node_row *)frame->nodes.data)[node].site;
-        if (!row || !copy_site(frame, row - 1, record) || record->kind != KERNTAPE_KERNEL)
+        if (!row || copy_site(frame, row - 1, record)->record.kind != KERNTAPE_KERNEL)
             continue;
         record->launch_id = frame->replay.launch_id;
         record->host_start_ns = frame->replay.host_start_ns;
@@ -243,7 +250,7 @@ static bool next_launch(kt_frame *frame, kerntape_record *record)
         if (row->timing == KERNTAPE_UNFINISHED || row->timing == KERNTAPE_TIMED ||
             row->timing == KERNTAPE_ROUGH)
             kt_outcome_apply((const kt_outcome *)frame->outcomes.data + index, record);
-        if (from && from->node_count)
+        if (from->node_count)
             begin_replay(frame, from, record);
         return true;
     }
@@ -252,19 +259,19 @@ static bool next_launch(kt_frame *frame, kerntape_record *record)
 
 static bool next_graph_kernel(kt_frame *frame, kerntape_record *record)
 {
-    kt_graph_kernel_row row;
-    if (!kt_decoder_next(&frame->decoder, KT_BLOCK_GRAPH_KERNEL, &row))
-        return false;
-    copy_site(frame, row.site, record);
-    record->kind = KERNTAPE_KERNEL;
-    record->launch_id = amount(frame->detail.launch_id += (uint64_t)row.launch_step);
-    record->node = amount(frame->detail.node += (uint64_t)row.node_step);
-    record->host_start_ns = amount(frame->detail.host_start_ns += (uint64_t)row.host_step_ns);
-    record->weight = (uint32_t)row.weight;
-    kt_outcome outcome =
-        outcome_of(0, row.timing, row.gpu_gap_ns, row.gpu_ns, &frame->detail.gpu_end_ns);
-    kt_outcome_apply(&outcome, record);
-    return true;
+    KT_EACH_ROW (&frame->decoder, KT_BLOCK_GRAPH_KERNEL, kt_graph_kernel_row, row) {
+        copy_site(frame, row.site, record);
+        record->launch_id = amount(frame->detail.launch_id += (uint64_t)row.launch_step);
+        record->node = amount(frame->detail.node += (uint64_t)row.node_step);
+        record->host_start_ns = amount(frame->detail.host_start_ns += (uint64_t)row.host_step_ns);
+        record->weight = (uint32_t)row.weight;
+        kt_outcome outcome =
+            outcome_of(0, row.timing, row.gpu_gap_ns, row.gpu_ns, &frame->detail.gpu_end_ns);
+        kt_outcome_apply(&outcome, record);
+        if (record->kind)
+            return true;
+    }
+    return false;
 }
 
 static bool next_mark(kt_frame *frame, kerntape_record *record)

@@ -20,6 +20,7 @@ typedef struct {
     kt_decoder decoder;
     kt_frame_row head;
     size_t launch_count;
+    kt_bytes outlines; /* room for the check of its references */
     kt_bytes kernels;  /* a kerntape_kernel pointer for each kernel row */
     kt_bytes sites;    /* for each site row: a record, and its graph's nodes */
     kt_bytes nodes;    /* the kt_node_rows */
@@ -54,6 +55,12 @@ bool kt_frame_settle(kt_frame *frame, const kt_outcome *outcome);
 
 /* The frame's launches, then its other records. False at the end. */
 bool kt_frame_next(kt_frame *frame, kerntape_record *record);
+
+/* Whether the launch that was just given out is followed by its graph's nodes. */
+static inline bool kt_frame_is_listing(const kt_frame *frame)
+{
+    return frame->replay.next_node < frame->replay.end_node;
+}
 
 static inline void kt_outcome_apply(const kt_outcome *outcome, kerntape_record *record)
 {

@@ -10,14 +10,16 @@ enum { MOST_HELD = 1 << 17 };
 typedef struct kt_overdue_launch {
     UT_hash_handle hh;
     kerntape_record record;
+    bool listed;
 } held;
 
-bool kt_overdue_hold(kt_overdue *overdue, const kerntape_record *launch)
+bool kt_overdue_hold(kt_overdue *overdue, const kerntape_record *launch, bool listed)
 {
     held *added = HASH_COUNT(overdue->launches) < MOST_HELD ? malloc(sizeof *added) : NULL;
     if (!added)
         return false;
     added->record = *launch;
+    added->listed = listed;
     HASH_ADD(hh, overdue->launches, record.launch_id, sizeof launch->launch_id, added);
     if (KT_HASH_WAS_ADDED(added))
         return true;
@@ -47,7 +49,11 @@ bool kt_overdue_settle(kt_overdue *overdue, const kt_outcome *outcome, kerntape_
 
 bool kt_overdue_give_up(kt_overdue *overdue, kerntape_record *launch)
 {
-    return take(overdue, overdue->launches, launch);
+    held *oldest = overdue->launches;
+    /* Its kernels were to come with its outcome, so now it has to stand for them. */
+    if (oldest && oldest->record.count > 0 && !oldest->listed)
+        oldest->record.count = KERNTAPE_UNKNOWN;
+    return take(overdue, oldest, launch);
 }
 
 void kt_overdue_free(kt_overdue *overdue)

@@ -205,8 +205,11 @@ static bool next_settled_late(kerntape_reader *reader)
 static bool next_of_frame(kerntape_reader *reader)
 {
     kerntape_record *record = &reader->record;
-    while (kt_frame_next(&reader->current->frame, record))
-        if (record->timing != KERNTAPE_UNFINISHED || !kt_overdue_hold(&reader->overdue, record))
+    kt_frame *frame = &reader->current->frame;
+    /* A graph's kernel has the id of the graph's launch, whose outcome is not its own. */
+    while (kt_frame_next(frame, record))
+        if (record->timing != KERNTAPE_UNFINISHED || record->node >= 0 ||
+            !kt_overdue_hold(&reader->overdue, record, kt_frame_is_listing(frame)))
             return true;
     return false;
 }

@@ -11,6 +11,7 @@ enum {
     KT_FORMAT_VERSION = 1,
     KT_MAX_FRAME_BYTES = 16 << 20,
     KT_MAX_ROWS = 1 << 16,
+    KT_MAX_LISTED = 1 << 26, /* nodes, over all of a frame's launches */
     KT_MAX_TEXT_BYTES = (1 << 16) - 1,
     KT_MAX_COLUMNS = 32,
     /* The GPU's timer ticks no faster, and reading the host's clock takes as long. */
