@@ -91,7 +91,10 @@ static bool set_device(kt_request *request, const char *value)
 
 static bool set_from(kt_request *request, const char *value)
 {
-    return request->filter.has_from = parse_duration(&request->filter.from_ns, value);
+    bool good = parse_duration(&request->filter.from_ns, value);
+    /* From 0 keeps the call that started the recording, which began just before it. */
+    request->filter.has_from = request->filter.from_ns > 0;
+    return good;
 }
 
 static bool set_to(kt_request *request, const char *value)

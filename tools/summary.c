@@ -54,9 +54,11 @@ static void print_gpu_time(FILE *file, const kt_totals *totals)
 {
     const kt_sums *sums = &totals->sums;
     const kt_gpu_time *gpu = &totals->gpu;
-    print_sum(file, "kernel time", &sums->kernels, kt_totals_sum_is_partial(totals),
-              "summed over all streams");
-    if (totals->graph_kernels)
+    /* A filter can keep graphs without their kernels, or the reverse. */
+    if (sums->kernels.launches)
+        print_sum(file, "kernel time", &sums->kernels, kt_totals_sum_is_partial(totals),
+                  "summed over all streams");
+    if (totals->graph_launches && (totals->graph_kernels || !sums->kernels.launches))
         print_sum(file, "graph time", &sums->graphs, kt_sum_is_partial(&sums->graphs),
                   "with the gaps between their kernels");
     if (!sums->timeline.timed)

@@ -38,8 +38,9 @@ static void describe(kt_row *row, const kerntape_tape *tape, const kerntape_reco
     bool launch = kt_is_launch(record), call = name != NULL;
 
     row->count = 0;
-    kt_put(row, NULL, "time", KT_OFFSET,
-           known_if(record->host_start_ns >= 0, kt_minus(record->host_start_ns, origin_ns)));
+    /* It can be negative: the call that starts the recording began before it. */
+    kt_put_cell(row, NULL, "time", KT_OFFSET, record->host_start_ns >= 0)->integer =
+        kt_minus(record->host_start_ns, origin_ns);
     kt_put_text(row, "kind", NULL, KT_TEXT, kerntape_kind_name(record->kind));
     kt_put_text(row, "name", "kernel", KT_KERNEL, name ? name->text : NULL);
     kt_put_text(row, "host", NULL, KT_TEXT, tape->host);

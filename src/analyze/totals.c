@@ -95,7 +95,9 @@ bool kt_totals_sum_is_partial(const kt_totals *totals)
 
 bool kt_totals_busy_is_partial(const kt_totals *totals)
 {
-    return totals->gpu.at_least || totals->lost || totals->damaged_parts;
+    /* Busy time goes by whole graphs, and a filter can keep their kernels without them. */
+    bool without_graphs = totals->graph_kernels && !totals->graph_launches;
+    return totals->gpu.at_least || without_graphs || totals->lost || totals->damaged_parts;
 }
 
 /* Text mentions it only if it happened. */

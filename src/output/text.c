@@ -129,7 +129,7 @@ void kt_lines_begin(kt_lines *lines, const kt_screen *screen, const kt_row *blan
         const kt_cell *cell = &blank->cells[i];
         if (!is_aligned(cell))
             continue;
-        lines->widths[i] = cell->unit == KT_OFFSET ? 11 : cell->unit == KT_DURATION ? 6 : 7;
+        lines->widths[i] = cell->unit == KT_OFFSET ? 11 : 7;
         widen(&lines->widths[i], kt_width(cell->heading));
     }
     print_headings(lines, screen, blank);
