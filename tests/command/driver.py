@@ -10,12 +10,27 @@ import struct
 import subprocess
 import termios
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from support.tapefile import START_NS, Launch, Site, Tape, encode
+from support.tapefile import (
+    GRAPH,
+    NOT_SAMPLED,
+    NOT_TIMED,
+    ROUGH,
+    START_NS,
+    TIMED,
+    WITH_GPU_TIMES,
+    GraphKernel,
+    Launch,
+    Site,
+    Tape,
+    encode,
+)
 
 BUILD = Path(os.environ.get("KERNTAPE_BUILD", Path(__file__).parents[2] / "build")).resolve()
 PATIENCE_S = 120  # only a failing test waits this long
+GRAPH_CALL = {"api": "cudaGraphLaunch", "driver_api": "cuGraphLaunch"}
 
 
 class Kerntape:
@@ -102,10 +117,42 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def launch(name="kernel", gpu_ns=1000, at_ns=0, timing=1, frames_late=0, **site):
+def launch(
+    name="kernel", gpu_ns=1000, at_ns=0, timing=TIMED, frames_late=0, weight=1, window=0, **site
+):
     """A launch that is called, and starts on the GPU, `at_ns` after the tape began."""
     start_ns = START_NS + at_ns
-    return Launch(Site(name, **site), start_ns, start_ns, gpu_ns, timing, frames_late=frames_late)
+    gpu = (start_ns, gpu_ns) if timing in WITH_GPU_TIMES else (0, 0)
+    weight = 0 if timing in (NOT_TIMED, NOT_SAMPLED) else weight
+    return Launch(
+        Site(name, **site),
+        start_ns,
+        *gpu,
+        timing,
+        weight=weight,
+        window=window,
+        frames_late=frames_late,
+    )
+
+
+def replay(names, gpu_ns=1000, at_ns=0, graph=1, **more):
+    """A graph launch that lists its kernels. A name of None is a disabled node."""
+    site = {"kind": GRAPH, "graph": graph, "registers": None, "static_shared_bytes": None}
+    site |= {"grid": (0, 0, 0), "block": (0, 0, 0), "kernel_count": sum(map(bool, names))}
+    nodes = tuple(name and Site(name, graph=graph, **GRAPH_CALL) for name in names)
+    return launch(None, gpu_ns, at_ns, nodes=nodes, **site, **GRAPH_CALL, **more)
+
+
+def copied(names, durations_ns, at_ns=0, weight=1, **more):
+    """A graph launch whose kernels were timed, one after the other, on a copy."""
+    whole = replay(names, sum(durations_ns) + 3000, at_ns, timing=ROUGH, **more)
+    for node, site in enumerate(whole.site.nodes):
+        if site:
+            start_ns = whole.gpu_start_ns + sum(durations_ns[:node])
+            whole.kernels.append(
+                GraphKernel(node, site, start_ns, durations_ns[node], weight=weight)
+            )
+    return replace(whole, site=replace(whole.site, nodes=()))
 
 
 def table_lines(text):

@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from command.driver import launch
+from command.driver import copied, launch, replay
 from support.tapefile import START_NS, Tape, encode_frame, encode_rows, pack, split
 
 PER_FRAME = 4
@@ -60,6 +60,7 @@ def test_a_missing_frame_is_named_and_counted(kerntape, command, middle):
 def test_nonsense_under_a_good_checksum_never_crashes(kerntape):
     rng = random.Random(8)
     tape = Tape([launch(f"_Z1kILi{n % 3}EEvv", n, frames_late=n % 2) for n in range(20)])
+    tape.launches[4:6] = [replay(["a", None, "b"], window=1), copied("ab", [5, 6], weight=3)]
     first, *rest = split(tape, 10)
     content = b"".join(encode_rows(name, rows) for name, rows in first.items() if rows)
     for n in range(1000):

@@ -4,10 +4,9 @@ import random
 
 import pytest
 from command.driver import launch
+from command.records import by_launch, launch_rows
 from support import tapefile
-from support.tapefile import GRAPH, START_NS, TIMED, Launch, Site, Tape
-
-TIMINGS = ["not_timed", "timed", "unfinished", "pool_empty", "context_gone", "driver_error"]
+from support.tapefile import GRAPH, START_NS, TIMED, WITH_GPU_TIMES, Launch, Site, Tape
 
 
 def random_tape(seed):
@@ -31,37 +30,17 @@ def random_tape(seed):
     ]
     tape = Tape(rank=3, pid=77)
     for _ in range(500):
-        timing = rng.choice([TIMED] * 6 + list(range(6)))
-        gpu = (
-            (START_NS + rng.randrange(10**12), rng.randrange(10**9)) if timing == TIMED else (0, 0)
-        )
-        host = [rng.randrange(10**6) for _ in range(3)]
-        late = rng.choice([0, 0, 0, 1, 9]) if timing != tapefile.UNFINISHED else 0
         at_ns = START_NS + rng.randrange(10**12)
-        tape.launches.append(Launch(rng.choice(sites), at_ns, *gpu, timing, *host, late))
+        each = Launch(rng.choice(sites), at_ns, 0, 0, rng.choice([TIMED] * 6 + list(range(8))))
+        if each.timing in WITH_GPU_TIMES:
+            each.gpu_start_ns = at_ns + rng.randrange(4 * 10**6)
+            each.gpu_ns = rng.randrange(10**9)
+        each.host_ns, each.own_ns = rng.randrange(10**6), rng.randrange(10**6)
+        each.driver_ns = rng.choice([0, each.host_ns // 2])
+        each.weight, each.window = rng.choice([0, 1, 2**24]), rng.choice([0, 1, 65535])
+        each.frames_late = rng.choice([0, 0, 0, 1, 9]) if each.timing != tapefile.UNFINISHED else 0
+        tape.launches.append(each)
     return tape
-
-
-def wanted_row(tape, launch_id):
-    each = tape.launches[launch_id]
-    site, timed = each.site, each.timing == TIMED
-    row = {"kind": "kernel", "host": tape.host, "pid": tape.pid, "rank": tape.rank}
-    row |= {"launch_id": launch_id, "thread": site.thread_name, "timing": TIMINGS[each.timing]}
-    row |= {"graph": None, "count": None, "text": None}
-    for name in ("name", "tid", "device", "stream", "api", "driver_api", "result", "registers"):
-        row[name] = getattr(site, name)
-    for name in ("static_shared_bytes", "dynamic_shared_bytes"):
-        row[name] = getattr(site, name)
-    for shape in tapefile.SHAPES:
-        values = getattr(site, shape)
-        row |= {
-            f"{shape}_{a}": v if any(values) else None for a, v in zip("xyz", values, strict=True)
-        }
-    row |= {"host_start_ns": each.host_start_ns, "host_ns": each.driver_ns + each.runtime_ns}
-    row |= {"driver_ns": each.driver_ns, "own_ns": each.own_ns}
-    return row | {
-        name: getattr(each, name) if timed else None for name in ("gpu_start_ns", "gpu_ns")
-    }
 
 
 @pytest.mark.parametrize("launches_per_frame", [1, 37, 4096])
@@ -69,9 +48,7 @@ def test_every_field_survives_even_with_late_timings(kerntape, launches_per_fram
     tape = random_tape(launches_per_frame)
     path = kerntape.write(tape, launches_per_frame=launches_per_frame)
     assert tapefile.read(path) == tape
-    rows = sorted(kerntape.rows("dump"), key=lambda row: row["launch_id"])
-    assert rows == [wanted_row(tape, n) for n in range(len(tape.launches))]
-    assert kerntape.summary("stats")["kernel_sum_ns"] == sum(e.gpu_ns for e in tape.launches)
+    assert by_launch(kerntape.rows("dump")) == launch_rows(tape)
 
 
 def test_records_that_are_not_kernel_launches(kerntape):
@@ -103,6 +80,22 @@ def test_text_is_a_line_for_each_launch(kerntape):
     ]
 
 
+def test_the_call_that_started_the_recording_is_before_time_0_and_is_kept(kerntape):
+    kerntape.write([launch("first", at_ns=-4000)])
+    assert kerntape("dump", "--from", "0").stdout.splitlines()[1].split()[0] == "-0.000004s"
+
+
+def test_a_timing_row_counts_only_for_a_launch_that_awaits_one(kerntape):
+    (frame,) = tapefile.split(Tape([launch("a"), launch("b")]))
+    frame["launch"][0]["timing"] = tapefile.NOT_SAMPLED
+    kerntape.write(tapefile.encode_frame(frame))
+    rows = kerntape.rows("dump")
+    assert [(row["timing"], row["gpu_ns"]) for row in rows] == [
+        ("not_sampled", None),
+        ("timed", 1000),
+    ]
+
+
 def test_what_a_later_release_adds_is_skipped(kerntape):
     tape = random_tape(1)
     data = b""
@@ -122,5 +115,6 @@ def test_what_a_later_release_adds_is_skipped(kerntape):
 def test_unknown_kinds_are_ignored_and_unknown_states_are_untimed(kerntape):
     kerntape.write([launch("future", kind=77), launch("a", timing=42), launch("b")])
     answer = kerntape.json("dump")
-    assert [(row["name"], row["gpu_ns"]) for row in answer["rows"]] == [("a", None), ("b", 1000)]
+    rows = [(row["launch_id"], row["name"], row["gpu_ns"]) for row in answer["rows"]]
+    assert rows == [(1, "a", None), (2, "b", 1000)]
     assert answer["summary"]["untimed_other"] == 1

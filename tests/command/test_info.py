@@ -7,15 +7,18 @@ from support.tapefile import START_NS, Site, Tape, device
 
 
 def full_tape():
-    launches = [launch(timing=state) for state in range(6) for _ in range(state + 1)]
+    launches = [launch(timing=state) for state in range(8) for _ in range(state + 1)]
+    calibration = {"bracket": "stamps", "idle_bias_ns": 2500, "backlog_bias_ns": 1200}
+    calibration |= {"graph_bias_ns": 0, "bias_error_ns": 64}
     return Tape(
         [*launches, launch(timing=0, result=1)],
         rank=5,
         local_rank=1,
         world_size=8,
         clock_error_ns=900,
+        cost_ns=3_000_000,
         settings={"KERNTAPE_TIMING": "all", "CUDA_VISIBLE_DEVICES": ""},
-        devices=[device(0), device(1, "Slice", "MIG-1")],
+        devices=[device(0) | calibration, device(1, "Slice", "MIG-1")],
         losses=[{"time_ns": START_NS, "count": n, "tid": 0, "reason": "full"} for n in (3, 4)],
         notes=[{"time_ns": START_NS, "text": "no kernel names"}],
         open_calls=[{"site": Site(), "start_ns": START_NS, "waited_ns": 5}],
@@ -29,16 +32,19 @@ def test_columns(kerntape):
     same = "host pid rank local_rank world_size program start_ns end_ns closed clock_error_ns"
     for name in [*same.split(), "recorder_version", "cuda_version", "driver_release"]:
         assert row[name] == getattr(tape, name)
-    wanted = {"path": "kerntape-out/a.ktape", "format_version": 1, "frames": 3, "bytes": size}
-    wanted |= {"launches": 21, "timed": 2, "untimed": 19, "failed": 1, "lost": 7, "open_calls": 1}
+    wanted = {"path": "kerntape-out/a.ktape", "format_version": 1, "frames": 4, "bytes": size}
+    wanted |= {"launches": 36, "timed": 2, "untimed": 34, "failed": 1, "lost": 7, "open_calls": 1}
     wanted |= {"untimed_not_asked": 1, "untimed_unfinished": 3, "untimed_pool_empty": 4}
     wanted |= {"untimed_context_gone": 5, "untimed_driver_error": 6, "untimed_other": 0}
-    wanted |= {"bytes_per_launch": round(size / 22, 6), "kernel_sum_ns": 2000, "busy_ns": 1000}
+    wanted |= {"bytes_per_launch": round(size / 37, 6), "kernel_sum_ns": 36000}
+    wanted |= {"untimed_rough": 7, "untimed_not_sampled": 8, "busy_ns": 36000}
+    wanted |= {"cost_ns": 3_000_000, "cost_share": 0.003}
     wanted |= {"notes": [{"text": "no kernel names"}], "damage": [], "gpu": "Generated GPU"}
     assert {name: row[name] for name in wanted} == wanted
     assert {each["name"]: each["value"] for each in row["settings"]} == tape.settings
     for shown, stored in zip(row["devices"], tape.devices, strict=True):
-        stored = stored | {"device": stored["ordinal"], "mig_uuid": stored["mig_uuid"] or None}
+        stored = stored | {name: stored[name] or None for name in ("mig_uuid", "bracket")}
+        stored["device"] = stored["ordinal"]
         assert shown == {key: value for key, value in stored.items() if key != "ordinal"}
 
 
@@ -65,8 +71,19 @@ def test_text_is_a_block_for_each_tape(kerntape):
         "MIG-1",
         "settings KERNTAPE_TIMING=all",
         "no free bracket 4",
-        "GPU busy at least 1.00 µs",
+        "GPU busy at least ~36.0 µs",
+        "timed by stamps",
+        "bias: idle 2.50 µs, backlogged 1.20 µs, in graphs 0 ns, ±64 ns",
+        "recorder's cost ~3.00 ms",
+        "share of the time ~0.3%",
         "notes no kernel names",
     } <= set(full)
     assert "state not closed: still running, or killed" in empty
-    assert not any(line.startswith("rank") for line in empty)
+    assert not any(line.startswith(("rank", "recorder's cost", "bias")) for line in empty)
+
+
+def test_a_cost_of_0_is_not_an_unknown_cost(kerntape):
+    kerntape.write(Tape(cost_ns=0), "kerntape-out/a.ktape")
+    kerntape.write(Tape(cost_ns=None), "kerntape-out/b.ktape")
+    costs = [(row["cost_ns"], row["cost_share"]) for row in kerntape.rows("info")]
+    assert costs == [(0, 0), (None, None)]

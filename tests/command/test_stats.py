@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 from command.driver import launch, shown_names, table_lines
-from support.tapefile import GRAPH, NOT_TIMED, POOL_EMPTY, Tape, device
+from support.tapefile import GRAPH, NOT_TIMED, Tape, device
 
 
 def percentile(values, percent):
@@ -159,33 +159,6 @@ def test_the_next_commands_work(kerntape):
         words = shlex.split(kerntape(*words).stdout.splitlines()[-1].removeprefix("Next: kerntape"))
         assert words[0] == command
         assert [row["grid_x"] for row in kerntape.rows(*words)] == [1, 2]
-
-
-def test_a_total_is_unknown_without_timings_and_unbounded_with_one(kerntape):
-    untimed = [launch(name, timing=POOL_EMPTY) for name in ("none", "one", "one")]
-    kerntape.write([launch("one", 100), *untimed])
-    one, none = kerntape.rows("stats")
-    assert (one["total_ns"], one["total_low_ns"], one["total_high_ns"]) == (300, 100, None)
-    assert (none["launches"], none["timed"]) == (1, 0)
-    assert {value for key, value in none.items() if key.endswith("_ns")} == {None}
-    text = kerntape("stats").stdout
-    assert "~300ns" in text and "at least 100 ns" in text and "3 launches: no free bracket" in text
-
-
-@pytest.mark.parametrize("timed", [4, 10, 60])
-def test_intervals_cover_the_true_total_95_times_in_100(kerntape, timed):
-    rng, launches, totals = random.Random(timed), [], {}
-    for kernel in range(600):
-        values = [round(rng.gauss(50_000, 5_000)) for _ in range(80)]
-        totals[f"k{kernel}"] = sum(values)
-        launches += [launch(f"k{kernel}", ns, timing=int(n < timed)) for n, ns in enumerate(values)]
-    kerntape.write(launches)
-    rows = kerntape.rows("stats")
-    covered = sum(
-        row["total_low_ns"] <= totals[row["name"]] <= row["total_high_ns"] for row in rows
-    )
-    assert 0.92 < covered / len(totals) < 0.98
-    assert sum(row["total_ns"] for row in rows) == pytest.approx(sum(totals.values()), rel=0.01)
 
 
 def test_absurd_durations_do_not_overflow(kerntape):

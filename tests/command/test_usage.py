@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from command.driver import launch
 
-COMMANDS = ["run", "stats", "info", "dump"]
+COMMANDS = ["run", "stats", "info", "dump", "ctl"]
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 
 
@@ -35,7 +35,9 @@ def test_the_manual_has_every_flag(kerntape, command):
 def test_the_manual_has_every_column(kerntape, command):
     kerntape.write([launch()])
     answer = kerntape.json(*command.split())
-    columns = {re.sub("_[yz]$", "_x", name) for name in [*answer["rows"][0], *answer["summary"]]}
+    row = answer["rows"][0]
+    names = [*row, *answer["summary"], *row.get("devices", [{}])[0]]
+    columns = {re.sub("_[yz]$", "_x", name) for name in names}
     assert {name for name in columns if f"`{name}`" not in MANUAL} == set()
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,33 +25,51 @@ START_NS = 1_700_000_000_000_000_000
 
 UNSIGNED, SIGNED, TEXT = range(3)
 KERNEL, GRAPH = 1, 2
-NOT_TIMED, TIMED, UNFINISHED, POOL_EMPTY, CONTEXT_GONE, DRIVER_ERROR = range(6)
+STEP, PAUSE, RESUME = 7, 8, 9
+NOT_TIMED, TIMED, UNFINISHED, POOL_EMPTY, CONTEXT_GONE, DRIVER_ERROR, ROUGH, NOT_SAMPLED = range(8)
+WITH_GPU_TIMES = (TIMED, ROUGH)
+MAX_ROWS, MAX_LISTED = 2**16, 2**26
 
 # Each block's type and columns, whose ids count from 1. $ marks text, ~ signed and + "plus one".
 SCHEMA = {
-    "frame": (1, "sequence first_launch time_ns closed clock_error_ns"),
+    "frame": (1, "sequence first_launch time_ns closed clock_error_ns +cost_ns"),
     "process": (
         2,
         "$host pid +rank +local_rank +world_size $program start_ns $recorder_version "
         "cuda_version $driver_release",
     ),
     "setting": (3, "$name $value"),
-    "device": (4, "ordinal $name $uuid $mig_uuid $pci_bus_id sm_count compute_major compute_minor"),
+    "device": (
+        4,
+        "ordinal $name $uuid $mig_uuid $pci_bus_id sm_count compute_major compute_minor $bracket "
+        "+idle_bias_ns +backlog_bias_ns +graph_bias_ns +bias_error_ns",
+    ),
     "kernel": (5, "$name +registers +static_shared_bytes"),
     "site": (
         6,
         "kind +kernel graph tid $thread_name +device +stream $api $driver_api result grid_x grid_y "
-        "grid_z block_x block_y block_z cluster_x cluster_y cluster_z dynamic_shared_bytes",
+        "grid_z block_x block_y block_z cluster_x cluster_y cluster_z dynamic_shared_bytes "
+        "+kernel_count first_node node_count",
     ),
-    "launch": (7, "site timing ~host_gap_ns driver_ns runtime_ns own_ns"),
+    "launch": (7, "site timing ~host_gap_ns host_ns driver_ns own_ns weight window"),
     "timing": (8, "~launch_step timing ~gpu_gap_ns gpu_ns"),
     "loss": (9, "time_ns count tid $reason"),
     "open_call": (10, "site start_ns waited_ns"),
     "note": (11, "time_ns $text"),
+    "node": (12, "+site"),
+    "graph_kernel": (
+        13,
+        "~launch_step timing ~gpu_gap_ns gpu_ns ~node_step site weight ~host_step_ns",
+    ),
+    "mark": (14, "kind time_ns tid"),
 }
 ENCODINGS = {"$": TEXT, "~": SIGNED}
 SHAPES = ("grid", "block", "cluster")
-SITE_FIELDS = "kind graph tid thread_name device stream api driver_api result dynamic_shared_bytes"
+SITE_FIELDS = (
+    "kind graph tid thread_name device stream api driver_api result dynamic_shared_bytes "
+    "kernel_count"
+)
+LAUNCH_FIELDS = "host_ns driver_ns own_ns weight window"
 
 Row = dict[str, Any]  # by column name; None is unknown, and text holds any bytes as surrogates
 Frame = dict[str, list[Row]]  # by block name
@@ -79,20 +97,37 @@ class Site:
     block: tuple[int, ...] = (128, 1, 1)
     cluster: tuple[int, ...] = (0, 0, 0)
     dynamic_shared_bytes: int = 0
+    kernel_count: int | None = None
+    nodes: tuple[Site | None, ...] = ()  # None is a disabled one
+
+
+@dataclass
+class GraphKernel:
+    """One kernel of a graph launch that was timed in detail."""
+
+    node: int
+    site: Site
+    gpu_start_ns: int = START_NS
+    gpu_ns: int = 0
+    timing: int = TIMED
+    weight: int = 1
 
 
 @dataclass
 class Launch:
-    """Its id is its place in the tape's list. The GPU times count only if it is TIMED."""
+    """Its id is its place in the tape's list. The GPU times count only if TIMED or ROUGH."""
 
     site: Site = Site()
     host_start_ns: int = START_NS
     gpu_start_ns: int = START_NS
     gpu_ns: int = 0
     timing: int = TIMED
-    driver_ns: int = 3200
-    runtime_ns: int = 640
+    host_ns: int = 3840
+    driver_ns: int = 3200  # as stored
     own_ns: int = 1920
+    weight: int = 0
+    window: int = 0
+    kernels: list[GraphKernel] = field(default_factory=list)  # written with its outcome
     frames_late: int = field(default=0, compare=False)  # when the encoder writes its outcome
 
 
@@ -111,11 +146,13 @@ class Tape:
     driver_release: str = "580.1.2"
     end_ns: int = START_NS + 10**9
     clock_error_ns: int = 0
+    cost_ns: int | None = None
     closed: bool = True
     settings: dict[str, str] = field(default_factory=dict)
     devices: list[Row] = field(default_factory=lambda: [device()])
     losses: list[Row] = field(default_factory=list)
     notes: list[Row] = field(default_factory=list)
+    marks: list[Row] = field(default_factory=list)
     open_calls: list[Row] = field(default_factory=list)  # each "site" is a Site
 
 
@@ -129,6 +166,11 @@ def device(ordinal: int = 0, name: str = "Generated GPU", mig_uuid: str = "") ->
         "sm_count": 132,
         "compute_major": 9,
         "compute_minor": 0,
+        "bracket": "",
+        "idle_bias_ns": None,
+        "backlog_bias_ns": None,
+        "graph_bias_ns": None,
+        "bias_error_ns": None,
     }
 
 
@@ -198,61 +240,91 @@ def encode_frame(frame: Frame, version: int = VERSION) -> bytes:
     return pack(b"".join(encode_rows(name, rows) for name, rows in frame.items() if rows), version)
 
 
-def _site_row(site: Site, kernels: dict[tuple[Any, ...], int]) -> Row:
-    row = {name: getattr(site, name) for name in SITE_FIELDS.split()}
-    kernel = (site.name, site.registers, site.static_shared_bytes)
-    row["kernel"] = None if site.name is None else kernels.setdefault(kernel, len(kernels))
-    for shape in SHAPES:
-        row.update(zip((f"{shape}_{axis}" for axis in "xyz"), getattr(site, shape), strict=True))
-    return row
+class _Sites:
+    """One frame's sites, with the kernels and the nodes that they name."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Site, tuple[int, Row]] = {}
+        self.kernels: dict[tuple[Any, ...], int] = {}
+        self.nodes: list[Row] = []
+
+    def number(self, site: Site) -> int:
+        if site not in self.rows:
+            row = self._describe(site)
+            self.rows[site] = (len(self.rows), row)
+        return self.rows[site][0]
+
+    def _describe(self, site: Site) -> Row:
+        row = {name: getattr(site, name) for name in SITE_FIELDS.split()}
+        kernel = (site.name, site.registers, site.static_shared_bytes)
+        row["kernel"] = None
+        if site.name is not None:
+            row["kernel"] = self.kernels.setdefault(kernel, len(self.kernels))
+        for shape in SHAPES:
+            row.update(zip((f"{shape}_{a}" for a in "xyz"), getattr(site, shape), strict=True))
+        nodes = [{"site": node and self.number(node)} for node in site.nodes]
+        row |= {"first_node": len(self.nodes) if nodes else 0, "node_count": len(nodes)}
+        self.nodes += nodes
+        return row
+
+    def blocks(self) -> Frame:
+        names = [name for _, name in _columns("kernel")]
+        return {
+            "kernel": [dict(zip(names, kernel, strict=True)) for kernel in self.kernels],
+            "site": [row for _, row in self.rows.values()],
+            "node": self.nodes,
+        }
 
 
-def _launch_blocks(launches: Sequence[Launch], open_calls: Sequence[Row]) -> Frame:
-    sites: dict[Site, int] = {}
+def _has_outcome(launch: Launch) -> bool:
+    return bool(launch.timing in WITH_GPU_TIMES or launch.frames_late or launch.kernels)
+
+
+def _launch_rows(launches: Sequence[Launch], sites: _Sites) -> list[Row]:
     rows, end_ns = [], 0
     for launch in launches:
-        follows = launch.timing == TIMED or launch.frames_late
-        rows.append(
-            {
-                "site": sites.setdefault(launch.site, len(sites)),
-                "timing": UNFINISHED if follows else launch.timing,
-                "host_gap_ns": launch.host_start_ns - end_ns,
-                "driver_ns": launch.driver_ns,
-                "runtime_ns": launch.runtime_ns,
-                "own_ns": launch.own_ns,
-            }
-        )
-        end_ns = launch.host_start_ns + launch.driver_ns + launch.runtime_ns + launch.own_ns
-    calls = [call | {"site": sites.setdefault(call["site"], len(sites))} for call in open_calls]
-    kernels: dict[tuple[Any, ...], int] = {}
-    site_rows = [_site_row(site, kernels) for site in sites]
-    names = [name for _, name in _columns("kernel")]
-    kernel_rows = [dict(zip(names, kernel, strict=True)) for kernel in kernels]
-    return {"kernel": kernel_rows, "site": site_rows, "launch": rows, "open_call": calls}
+        row = {name: getattr(launch, name) for name in LAUNCH_FIELDS.split()}
+        row["site"] = sites.number(launch.site)
+        row["timing"] = UNFINISHED if _has_outcome(launch) else launch.timing
+        row["host_gap_ns"] = launch.host_start_ns - end_ns
+        rows.append(row)
+        end_ns = launch.host_start_ns + launch.host_ns + launch.own_ns
+    return rows
 
 
-def _timing_rows(outcomes: Sequence[tuple[int, Launch]]) -> list[Row]:
+def _timing_rows(outcomes: Sequence[tuple[int, Launch | GraphKernel]]) -> list[Row]:
     rows, last_id, end_ns = [], 0, 0
-    for launch_id, launch in outcomes:
-        timed = launch.timing == TIMED
+    for launch_id, outcome in outcomes:
+        timed = outcome.timing in WITH_GPU_TIMES
         rows.append(
             {
                 "launch_step": launch_id - last_id,
-                "timing": launch.timing,
-                "gpu_gap_ns": launch.gpu_start_ns - end_ns if timed else 0,
-                "gpu_ns": launch.gpu_ns if timed else 0,
+                "timing": outcome.timing,
+                "gpu_gap_ns": outcome.gpu_start_ns - end_ns if timed else 0,
+                "gpu_ns": outcome.gpu_ns if timed else 0,
             }
         )
         last_id = launch_id
-        end_ns = launch.gpu_start_ns + launch.gpu_ns if timed else end_ns
+        end_ns = outcome.gpu_start_ns + outcome.gpu_ns if timed else end_ns
+    return rows
+
+
+def _graph_kernel_rows(outcomes: Sequence[tuple[int, Launch]], sites: _Sites) -> list[Row]:
+    kernels = [(n, launch, kernel) for n, launch in outcomes for kernel in launch.kernels]
+    rows = _timing_rows([(launch_id, kernel) for launch_id, _, kernel in kernels])
+    node = start_ns = 0
+    for row, (_, launch, kernel) in zip(rows, kernels, strict=True):
+        row |= {"site": sites.number(kernel.site), "weight": kernel.weight}
+        row |= {"node_step": kernel.node - node, "host_step_ns": launch.host_start_ns - start_ns}
+        node, start_ns = kernel.node, launch.host_start_ns
     return rows
 
 
 def split(tape: Tape, launches_per_frame: int = 4096) -> list[Frame]:
-    """Losses, notes and open calls go into the last frame."""
+    """Losses, notes, marks and open calls go into the last frame."""
     outcomes: dict[int, list[tuple[int, Launch]]] = {}
     for launch_id, launch in enumerate(tape.launches):
-        if launch.timing == TIMED or launch.frames_late:
+        if _has_outcome(launch):
             sequence = launch_id // launches_per_frame + launch.frames_late
             outcomes.setdefault(sequence, []).append((launch_id, launch))
     final = max(0, (len(tape.launches) - 1) // launches_per_frame, *outcomes)
@@ -266,20 +338,23 @@ def split(tape: Tape, launches_per_frame: int = 4096) -> list[Frame]:
             "time_ns": tape.end_ns - final + sequence,
             "closed": int(tape.closed and last),
             "clock_error_ns": tape.clock_error_ns,
+            "cost_ns": tape.cost_ns and tape.cost_ns * (sequence + 1) // (final + 1),
         }
-        launches = tape.launches[first : first + launches_per_frame]
-        frames.append(
-            {
-                "frame": [head],
-                "process": [{name: getattr(tape, name) for _, name in _columns("process")}],
-                "setting": settings if sequence % 64 == 0 else [],
-                "device": tape.devices,
-                **_launch_blocks(launches, tape.open_calls if last else []),
-                "timing": _timing_rows(outcomes.get(sequence, [])),
-                "loss": tape.losses if last else [],
-                "note": tape.notes if last else [],
-            }
-        )
+        sites, open_calls = _Sites(), tape.open_calls if last else []
+        frame = {
+            "frame": [head],
+            "process": [{name: getattr(tape, name) for _, name in _columns("process")}],
+            "setting": settings if sequence % 64 == 0 else [],
+            "device": tape.devices,
+            "launch": _launch_rows(tape.launches[first : first + launches_per_frame], sites),
+            "timing": _timing_rows(outcomes.get(sequence, [])),
+            "graph_kernel": _graph_kernel_rows(outcomes.get(sequence, []), sites),
+            "open_call": [call | {"site": sites.number(call["site"])} for call in open_calls],
+            "loss": tape.losses if last else [],
+            "note": tape.notes if last else [],
+            "mark": tape.marks if last else [],
+        }
+        frames.append(frame | sites.blocks())
     return frames
 
 
@@ -298,6 +373,8 @@ def repeat(tape: Tape, times: int, period_ns: int) -> Iterator[bytes]:
     }
     if tape.launches[0].timing != TIMED or period_ns % 32:
         raise ValueError("the first launch must be timed, and the period a multiple of 32 ns")
+    if frame["graph_kernel"]:
+        raise ValueError("graph kernels cannot be repeated")
     long_blocks = ("launch", "timing")
     fixed = [
         encode_rows(name, frame[name]) for name in frame if name not in (*long_blocks, "frame")
@@ -391,12 +468,15 @@ def _decode_frame(content: bytes) -> Frame:
     cursor = _Cursor(content)
     while not cursor.done():
         number, count, stored = cursor.varint(), cursor.varint(), {}
-        for _ in range(cursor.varint()):
+        column_count = cursor.varint()
+        for _ in range(column_count):
             column = cursor.varint()
             stored[column] = (cursor.varint(), cursor.varint(), cursor.take(cursor.varint()))
         if number in names:
-            if names[number] in frame or count > 65536:
+            if names[number] in frame or count > MAX_ROWS:
                 raise FormatError(f"the {names[number]} block is repeated or too long")
+            if len(stored) != column_count:
+                raise FormatError(f"the {names[number]} block repeats a column")
             frame[names[number]] = _decode_rows(names[number], count, stored)
     return {name: frame.get(name, []) for name in SCHEMA}
 
@@ -411,39 +491,92 @@ def frames(data: bytes) -> Iterator[Frame]:
         try:
             if not zstandard.get_frame_parameters(body).has_checksum:
                 raise FormatError("a frame has no checksum")
-            content = zstandard.ZstdDecompressor().decompress(body)
+            content = zstandard.ZstdDecompressor().decompress(body, allow_extra_data=False)
         except zstandard.ZstdError as error:
             raise FormatError(str(error)) from error
         yield _decode_frame(content)
 
 
+def _row(rows: Sequence[Any], number: int) -> Any:
+    if not 0 <= number < len(rows):
+        raise FormatError(f"there is no row {number}")
+    return rows[number]
+
+
 def _site(row: Row, kernels: Sequence[Row]) -> Site:
     kernel: Row = {name: None for _, name in _columns("kernel")}
     if row["kernel"] is not None:
-        kernel = kernels[row["kernel"]]
+        kernel = _row(kernels, row["kernel"])
     shapes: Row = {shape: tuple(row[f"{shape}_{axis}"] for axis in "xyz") for shape in SHAPES}
     return Site(**kernel, **shapes, **{name: row[name] for name in SITE_FIELDS.split()})
 
 
-def _add_launches(tape: Tape, frame: Frame) -> None:
+def _node_site(sites: Sequence[Site], number: int) -> Site:
+    site: Site = _row(sites, number)
+    if site.kind == GRAPH:
+        raise FormatError("a graph is among a graph's kernels")
+    return site
+
+
+def _sites(frame: Frame) -> list[Site]:
     sites = [_site(row, frame["kernel"]) for row in frame["site"]]
-    tape.open_calls += [row | {"site": sites[row["site"]]} for row in frame["open_call"]]
-    end_ns = 0
-    for row in frame["launch"]:
-        start_ns = end_ns + row["host_gap_ns"]
-        times = row["driver_ns"], row["runtime_ns"], row["own_ns"]
-        tape.launches.append(Launch(sites[row["site"]], start_ns, 0, 0, row["timing"], *times))
-        end_ns = start_ns + sum(times)
+    nodes = [
+        None if row["site"] is None else _node_site(sites, row["site"]) for row in frame["node"]
+    ]
+    for number, row in enumerate(frame["site"]):
+        first, end = row["first_node"], row["first_node"] + row["node_count"]
+        if end > len(nodes):
+            raise FormatError(f"site {number} names nodes that are not there")
+        if first < end:
+            if row["kind"] == KERNEL or row["kernel_count"] is None:
+                raise FormatError(f"site {number} cannot have nodes")
+            sites[number] = replace(sites[number], nodes=tuple(nodes[first:end]))
+    return sites
+
+
+def _add_launches(tape: Tape, rows: Sequence[Row], sites: Sequence[Site]) -> None:
+    end_ns = listed = 0
+    for row in rows:
+        site, start_ns = _row(sites, row["site"]), end_ns + row["host_gap_ns"]
+        fields = {name: row[name] for name in LAUNCH_FIELDS.split()}
+        timing = UNFINISHED if row["timing"] in WITH_GPU_TIMES else row["timing"]
+        tape.launches.append(Launch(site, start_ns, 0, 0, timing, **fields))
+        end_ns = start_ns + row["host_ns"] + row["own_ns"]
+        listed += len(site.nodes)
+    if listed > MAX_LISTED:
+        raise FormatError("a frame's launches list too many nodes")
+
+
+def _outcomes(tape: Tape, rows: Sequence[Row]) -> Iterator[tuple[Launch, int, int, Row]]:
+    """The launch, the GPU start and the duration of each timing or graph kernel row."""
     launch_id = end_ns = 0
-    for row in frame["timing"]:
+    for row in rows:
         launch_id += row["launch_step"]
-        if not 0 <= launch_id < len(tape.launches) or tape.launches[launch_id].timing != UNFINISHED:
-            raise FormatError(f"launch {launch_id} awaits no timing")
-        launch = tape.launches[launch_id]
-        launch.timing = row["timing"]
-        if launch.timing == TIMED:
-            launch.gpu_start_ns, launch.gpu_ns = end_ns + row["gpu_gap_ns"], row["gpu_ns"]
-            end_ns = launch.gpu_start_ns + launch.gpu_ns
+        start_ns = gpu_ns = 0
+        if row["timing"] in WITH_GPU_TIMES:
+            start_ns, gpu_ns = end_ns + row["gpu_gap_ns"], row["gpu_ns"]
+            end_ns = start_ns + gpu_ns
+        yield _row(tape.launches, launch_id), start_ns, gpu_ns, row
+
+
+def _add_timings(tape: Tape, rows: Sequence[Row]) -> None:
+    for launch, start_ns, gpu_ns, row in _outcomes(tape, rows):
+        if launch.timing != UNFINISHED:
+            raise FormatError("a launch gets a timing that it does not await")
+        launch.timing, launch.gpu_start_ns, launch.gpu_ns = row["timing"], start_ns, gpu_ns
+
+
+def _add_graph_kernels(tape: Tape, rows: Sequence[Row], sites: Sequence[Site]) -> None:
+    node = host_start_ns = 0
+    for launch, start_ns, gpu_ns, row in _outcomes(tape, rows):
+        node, host_start_ns = node + row["node_step"], host_start_ns + row["host_step_ns"]
+        if not 0 <= node < MAX_ROWS:
+            raise FormatError(f"no graph has a node {node}")
+        if launch.site.kind != GRAPH or host_start_ns != launch.host_start_ns:
+            raise FormatError("a graph kernel does not match its launch")
+        site = _node_site(sites, row["site"])
+        kernel = GraphKernel(node, site, start_ns, gpu_ns, row["timing"], row["weight"])
+        launch.kernels.append(kernel)
 
 
 def decode(data: bytes) -> Tape:
@@ -451,17 +584,25 @@ def decode(data: bytes) -> Tape:
     if not data:
         raise FormatError("there is no frame")
     for sequence, frame in enumerate(frames(data)):
+        if len(frame["frame"]) != 1 or len(frame["process"]) != 1:
+            raise FormatError(f"frame {sequence} lacks its one frame row or process row")
         (head,), (process,) = frame["frame"], frame["process"]
         if (head["sequence"], head["first_launch"]) != (sequence, len(tape.launches)):
             raise FormatError(f"frame {sequence} is missing")
         vars(tape).update(process)
         tape.end_ns, tape.closed = head["time_ns"], head["closed"] == 1
+        tape.cost_ns = head["cost_ns"]
         tape.clock_error_ns = max(tape.clock_error_ns, head["clock_error_ns"])
         tape.settings.update((row["name"], row["value"]) for row in frame["setting"])
         tape.devices = frame["device"]
         tape.losses += frame["loss"]
         tape.notes += frame["note"]
-        _add_launches(tape, frame)
+        tape.marks += frame["mark"]
+        sites = _sites(frame)
+        tape.open_calls += [row | {"site": _row(sites, row["site"])} for row in frame["open_call"]]
+        _add_launches(tape, frame["launch"], sites)
+        _add_timings(tape, frame["timing"])
+        _add_graph_kernels(tape, frame["graph_kernel"], sites)
     return tape
 
 
