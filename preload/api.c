@@ -2,25 +2,31 @@
 #define KERNTAPE_DEFINE_API
 #include <kerntape/kerntape.h>
 
-#include "record/call.h"
+#include "record/cues.h"
 #include "record/recorder.h"
+
+static void mark(kerntape_kind kind)
+{
+    if (kt_recorder_is_running())
+        kt_cue_give(kind);
+}
 
 void kerntape_pause(void)
 {
     if (kt_recorder_pause(true))
-        kt_call_mark(KERNTAPE_PAUSE);
+        mark(KERNTAPE_PAUSE);
 }
 
 void kerntape_resume(void)
 {
     if (kt_recorder_pause(false))
-        kt_call_mark(KERNTAPE_RESUME);
+        mark(KERNTAPE_RESUME);
 }
 
 void kerntape_step(void)
 {
     if (kt_recorder_is_listening())
-        kt_call_mark(KERNTAPE_STEP);
+        mark(KERNTAPE_STEP);
 }
 
 void kerntape_time_all(double seconds)

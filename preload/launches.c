@@ -26,10 +26,11 @@
                                                                                                 \
     KT_HANDLER(handler, SIGNATURE)                                                              \
     {                                                                                           \
-        if (!kt_launch_is_wanted() || !(readable))                                              \
+        bool wanted = kt_launch_is_wanted();                                                    \
+        if (!(readable) || (!wanted && kt_this_call.settled))                                   \
             return real(KT_##SIGNATURE##_ARGUMENTS);                                            \
         /* Before a thread has a lane, the driver's functions may not have been found. */       \
-        if (kt_this_lane) {                                                                     \
+        if (wanted && kt_this_lane) {                                                           \
             CUstream to = meant(hook, job_stream);                                              \
             const kt_shape shape = (shape_of);                                                  \
             const kt_site_key key =                                                             \

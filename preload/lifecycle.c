@@ -1,5 +1,7 @@
-/* The start and the ends of the process. Loading us starts nothing: the first launch does. */
+/* The start and the ends of the process and its libraries. Loading us starts nothing: the first
+ * launch does. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +22,15 @@ __attribute__((constructor)) static void loaded(void)
 __attribute__((destructor)) static void unloaded(void)
 {
     kt_recorder_close();
+}
+
+__attribute__((visibility("default"))) int dlclose(void *handle)
+{
+    int job_errno = errno;
+    kt_loader_pin();
+    int (*next)(void *) = (int (*)(void *))kt_loader_next_dlsym()(RTLD_NEXT, "dlclose");
+    errno = job_errno;
+    return next(handle);
 }
 
 /* Python's multiprocessing and os._exit end this way, past every exit handler. */

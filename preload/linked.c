@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "record/loader.h"
@@ -11,8 +12,10 @@
 void *kt_linked_find_driver(kt_hook *hook)
 {
     int job_errno = errno;
+    void *real = kt_loader_only_symbol(hook->symbol, NULL);
+    if (!real)
+        real = kt_loader_next_dlsym()(RTLD_NEXT, hook->symbol);
     /* RTLD_NEXT cannot see a driver that came in with a library opened RTLD_LOCAL. */
-    void *real = kt_loader_next_dlsym()(RTLD_NEXT, hook->symbol);
     if (!real)
         real = kt_loader_driver_symbol(hook->symbol);
     hook->real[KT_LINKED] = real;
@@ -33,16 +36,13 @@ void *kt_linked_open_owner(const void *address)
     return owner && owner->l_name[0] ? dlopen(owner->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-typedef struct {
+typedef struct known_binding {
     kt_binding binding;
-    const kt_hook *hook;
     const char *version;
-    atomic_bool ready;
+    struct known_binding *next;
 } known_binding;
 
-enum { MOST_BINDINGS = 512 };
-static known_binding bindings[MOST_BINDINGS];
-static atomic_uint binding_count;
+static _Atomic(known_binding *) bindings[KT_HOOK_COUNT];
 
 typedef struct {
     uintptr_t caller;
@@ -76,7 +76,7 @@ static void *look_in(void *library, const kt_hook *hook, const char *version)
         return NULL;
     void *real = dlvsym(library, hook->symbol, version);
     dlclose(library);
-    return owner_of(real) == owner_of(bindings) ? NULL : real;
+    return owner_of(real) == owner_of(kt_hooks) ? NULL : real;
 }
 
 static bool loaded_before(const struct link_map *first, const struct link_map *second)
@@ -111,17 +111,19 @@ __attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const cha
     int job_errno = errno;
     survey found = {(uintptr_t)caller, (uintptr_t)caller, 1, "", version};
     dl_iterate_phdr(look_at, &found);
-    void *real = find_runtime(hook, caller, &found);
-    unsigned slot = real && binding_count < MOST_BINDINGS ? binding_count++ : MOST_BINDINGS;
-    if (slot < MOST_BINDINGS) {
+    void *real = kt_loader_only_symbol(hook->symbol, version);
+    if (!real) {
+        real = find_runtime(hook, caller, &found);
         kt_linked_open_owner(real); /* never closed, so that the pointer stays good */
-        bindings[slot].binding = (kt_binding){found.start, found.bytes, real};
-        bindings[slot].hook = hook;
-        bindings[slot].version = version;
-
-        bindings[slot].ready = true;
+        dlerror();
     }
-    dlerror();
+    known_binding *added = real ? malloc(sizeof *added) : NULL;
+    if (added) {
+        _Atomic(known_binding *) *list = &bindings[hook - kt_hooks];
+        *added = (known_binding){{found.start, found.bytes, real}, version, *list};
+        while (!atomic_compare_exchange_weak(list, &added->next, added))
+            continue;
+    }
     errno = job_errno;
     return real;
 }
@@ -129,9 +131,8 @@ __attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const cha
 void *kt_linked_find_runtime(_Atomic(const kt_binding *) *latest, const kt_hook *hook,
                              const char *version, const void *caller)
 {
-    for (unsigned i = 0; i < binding_count && i < MOST_BINDINGS; i++) {
-        const known_binding *each = &bindings[i];
-        if (each->ready && each->hook == hook && each->version == version &&
+    for (const known_binding *each = bindings[hook - kt_hooks]; each; each = each->next) {
+        if (each->version == version &&
             (uintptr_t)caller - each->binding.start < each->binding.bytes) {
             *latest = &each->binding;
             return each->binding.real;

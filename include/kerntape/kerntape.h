@@ -1,5 +1,6 @@
 /* Controls the recorder from inside the job. There is nothing to link but -ldl, and without the
- * preload every call does nothing. Any thread may call them.
+ * preload every call does nothing. Any thread may call them, and so may a signal handler, after
+ * the first call from the same source file.
  *
  * The preload exports the same names, so Python needs only ctypes:
  *
@@ -31,14 +32,17 @@ KERNTAPE_API int kerntape_flush(void);
 #ifndef KERNTAPE_DEFINE_API
 #include <dlfcn.h>
 
-/* A null handle is RTLD_DEFAULT, which strict C modes do not name. */
-#define KERNTAPE_FIND(name)      \
-    union {                      \
-        void *address;           \
-        __typeof__(name) *call;  \
-    } found = {dlsym(0, #name)}; \
-    if (!found.address)          \
-    dlerror()
+/* A null handle is RTLD_DEFAULT, which strict C modes do not name. The answer is remembered, since
+ * dlsym takes the loader's lock; the variable's own address stands for "not yet asked". */
+#define KERNTAPE_FIND(name)                                            \
+    static void *known = &known;                                       \
+    union {                                                            \
+        void *address;                                                 \
+        __typeof__(name) *call;                                        \
+    } found = {__atomic_load_n(&known, __ATOMIC_RELAXED)};             \
+    if (found.address == &known && !(found.address = dlsym(0, #name))) \
+        dlerror();                                                     \
+    __atomic_store_n(&known, found.address, __ATOMIC_RELAXED)
 
 KERNTAPE_API void kerntape_pause(void)
 {

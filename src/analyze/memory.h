@@ -10,7 +10,7 @@
 #include <libiberty/libiberty.h>
 
 #define uthash_malloc(bytes) xmalloc(bytes)
-#include <uthash.h>
+#include "tape/hash.h"
 
 /* Returns `array` with room for `needed` items. New items are zero. */
 void *kt_grow(void *array, size_t *capacity, size_t needed, size_t item_bytes);
@@ -20,17 +20,6 @@ void *kt_grow(void *array, size_t *capacity, size_t needed, size_t item_bytes);
         if ((needed) > (capacity))                                              \
             /* NOLINTNEXTLINE(bugprone-sizeof-expression): may hold pointers */ \
             (array) = kt_grow(array, &(capacity), needed, sizeof *(array));     \
-    } while (0)
-
-/* Empties a uthash table, and hands each of its items to `release`. */
-#define KT_HASH_FREE(table, release)                   \
-    do {                                               \
-        __typeof__(table) item_ = (table), following_; \
-        HASH_CLEAR(hh, table);                         \
-        for (; item_; item_ = following_) {            \
-            following_ = item_->hh.next;               \
-            release(item_);                            \
-        }                                              \
     } while (0)
 
 #endif

@@ -202,12 +202,34 @@ static void begin(kt_request *request)
     call->own_ns += kt_max(0, timed.opened_ns - before_ns);
 }
 
+/* Loading our kernels can wait for the GPU, which later on may itself be waiting for this launch.
+ * So it is done before a thread's first launch, even in a pause. */
+static void settle_in(CUstream stream)
+{
+    kt_lane *lane = kt_thread_lane();
+    kt_order order = {.stream = stream};
+    int64_t id;
+    if (!lane || kt_sampler_has_stopped() || kt_stream_mode_of(stream) != KT_STREAM_RUNS ||
+        !(order.context = kt_streams_find(&lane->streams, stream, &id)))
+        return;
+    order.stream_id = (uint64_t)id;
+    kt_timer_prepare(&lane->timer, &lane->pool, &order);
+}
+
 bool kt_call_begin(kt_request *request)
 {
     kt_call *call = &kt_this_call;
-    if (call->in_driver || !kt_recorder_is_listening())
+    if (call->in_driver)
         return false;
     int job_errno = errno;
+    bool first = !call->settled;
+    call->settled = true;
+    if (!kt_recorder_is_listening()) {
+        if (first)
+            settle_in(request->stream);
+        errno = job_errno;
+        return false;
+    }
     bool second = call->entry; /* one runtime call has made two launches */
     if (second)
         kt_call_publish(kt_this_lane);
@@ -244,21 +266,5 @@ void kt_call_refused(kerntape_kind kind)
     kt_entry *entry = known ? kt_lane_reserve(lane, kt_this_call.start_ns) : NULL;
     if (entry)
         kt_call_fill(lane, entry, known);
-    errno = job_errno;
-}
-
-void kt_call_mark(kerntape_kind kind)
-{
-    /* A signal handler may have interrupted a launch. */
-    if (kt_this_call.in_driver || kt_this_call.runtime_api || !kt_recorder_is_running())
-        return;
-    int job_errno = errno;
-    int64_t now_ns = kt_clock_ns();
-    kt_lane *lane = kt_thread_lane();
-    kt_entry *entry = lane ? kt_lane_reserve(lane, now_ns) : NULL;
-    if (entry) {
-        *entry = (kt_entry){.start_ns = now_ns, .kind = KT_ENTRY_MARK, .slot = (uint16_t)kind};
-        kt_lane_publish(lane);
-    }
     errno = job_errno;
 }

@@ -29,6 +29,7 @@ typedef struct {
     int64_t own_ns;
     bool in_driver; /* another interposer may lead one launch through our hooks twice */
     bool reached_driver;
+    bool settled; /* it has made a launch, if only while the recorder was paused */
 } kt_call;
 
 extern KT_THREAD_LOCAL kt_call kt_this_call;
@@ -39,9 +40,6 @@ void kt_call_end(const kt_request *request, CUresult result);
 
 /* The runtime refused the launch by itself, and the job should find that on the tape too. */
 void kt_call_refused(kerntape_kind kind);
-
-/* Puts a step, a pause or a resumption on the tape, if there is one. */
-void kt_call_mark(kerntape_kind kind);
 
 /* Now and then the short way times itself, from `start_ns`, for the tape's estimate of our cost. */
 enum { KT_LAUNCHES_PER_COST_CHECK = 1024 };

@@ -74,7 +74,7 @@ void kt_context_bury(kt_context *context)
 bool kt_context_visit(kt_context *context)
 {
     context->visited = true;
-    if (!context->holds && !context->gone)
+    if (!kt_context_is_recalled(context))
         return true;
     context->visited = false;
     return false;

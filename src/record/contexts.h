@@ -46,6 +46,13 @@ void kt_context_bury(kt_context *context);
 bool kt_context_visit(kt_context *context);
 void kt_context_leave(kt_context *context);
 
+/* Resolver, after each driver call of a visit: a call can block for longer than the job will wait,
+ * so from here on the handles and the mapped memory may be dead. */
+static inline bool kt_context_is_recalled(const kt_context *context)
+{
+    return context->holds || context->gone;
+}
+
 /* Keeps the resolver out from now on, and waits until it has left or the deadline passes. */
 void kt_context_hold(kt_context *context, int64_t deadline_ns);
 void kt_context_release(kt_context *context);

@@ -249,6 +249,7 @@ void kt_draft_open_call(kt_draft *draft, const kt_site *site, const kt_thread *t
 void kt_draft_loss(kt_draft *draft, int64_t time_ns, uint64_t count, int64_t tid,
                    const char *reason)
 {
+    draft->last.lost += count;
     add(draft, KT_BLOCK_LOSS,
         &(kt_loss_row){(uint64_t)since_epoch(draft, time_ns), count, (uint64_t)tid, reason});
 }
@@ -286,12 +287,17 @@ static void add_preamble(kt_draft *draft, bool closed)
             add(draft, KT_BLOCK_DEVICE, &device);
 }
 
+bool kt_draft_is_full(const kt_draft *draft)
+{
+    return kt_encoder_is_full(draft->encoder) || draft->last.listed > KT_MAX_LISTED / 2;
+}
+
 const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed)
 {
     add_preamble(draft, closed);
     const kt_bytes *frame = kt_encoder_finish(draft->encoder);
-    KT_HASH_FREE(known_row, draft->sites);
-    KT_HASH_FREE(known_row, draft->kernels);
+    KT_HASH_FREE(draft->sites, free);
+    KT_HASH_FREE(draft->kernels, free);
     memset(&draft->last, 0, sizeof draft->last);
     draft->has_news = false;
     draft->number++;

@@ -20,6 +20,8 @@ typedef struct {
         int64_t timed_launch, gpu_end_ns;                   /* of the timing row before */
         int64_t replay, node, replay_start_ns, node_end_ns; /* of the graph kernel row before */
         int64_t clock_error_ns;
+        uint64_t listed; /* kernels that its graph launches stand for */
+        uint64_t lost;   /* launches that its loss rows count */
     } last;
     bool has_news;
     bool failed;
@@ -43,6 +45,9 @@ void kt_draft_loss(kt_draft *draft, int64_t time_ns, uint64_t count, int64_t tid
 void kt_draft_note(kt_draft *draft, int64_t time_ns, const char *text);
 
 void kt_draft_mark(kt_draft *draft, kerntape_kind kind, int64_t time_ns, int64_t tid);
+
+/* Whether it should be finished now, to stay well inside the format's limits. */
+bool kt_draft_is_full(const kt_draft *draft);
 
 /* Returns the frame, or NULL without memory, and begins another. */
 const kt_bytes *kt_draft_finish(kt_draft *draft, bool closed);

@@ -43,7 +43,6 @@ typedef union {
 
 typedef enum {
     KT_ENTRY_LAUNCH,
-    KT_ENTRY_MARK,   /* `slot` is its kerntape_kind */
     KT_ENTRY_SITE,   /* the next definition goes into `slot` */
     KT_ENTRY_THREAD, /* the next definition is the thread of the entries that follow */
 } kt_entry_kind;

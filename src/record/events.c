@@ -45,12 +45,9 @@ static bool is_pending(const kt_bracket *bracket)
     return elapsed(bracket->end, bracket->end, &ns) == CUDA_ERROR_NOT_READY;
 }
 
-static bool place_start(kt_bracket *bracket)
+static void place_start(kt_bracket *bracket, int64_t distance_ns)
 {
     kt_context *context = bracket->context;
-    int64_t distance_ns = 0;
-    if (context->anchor && elapsed(context->anchor, bracket->start, &distance_ns) != CUDA_SUCCESS)
-        return false;
     bracket->gpu_start_ns = context->anchor_ns + distance_ns;
     if (!context->anchor || distance_ns > ANCHOR_REACH_NS) {
         /* The start event becomes the anchor, and the bracket gets the old one, if any. */
@@ -59,16 +56,23 @@ static bool place_start(kt_bracket *bracket)
         context->anchor_ns = bracket->gpu_start_ns;
         bracket->start = retired;
     }
-    return true;
 }
 
 static bool read_marks(kt_bracket *bracket)
 {
+    const kt_context *context = bracket->context;
+    int64_t distance_ns = 0;
     /* NOT_READY spares us cuEventQuery, which slows launches and breaks global captures. */
     CUresult result = elapsed(bracket->start, bracket->end, &bracket->gpu_ns);
-    if (result == CUDA_ERROR_NOT_READY)
+    if (result == CUDA_ERROR_NOT_READY || kt_context_is_recalled(context))
         return false;
-    bool read = result == CUDA_SUCCESS && bracket->gpu_ns >= 0 && place_start(bracket);
+    if (result == CUDA_SUCCESS && context->anchor)
+        result = elapsed(context->anchor, bracket->start, &distance_ns);
+    if (kt_context_is_recalled(context))
+        return false;
+    bool read = result == CUDA_SUCCESS && bracket->gpu_ns >= 0;
+    if (read)
+        place_start(bracket, distance_ns);
     bracket->timing = read ? KERNTAPE_TIMED : KERNTAPE_DRIVER_ERROR;
     return true;
 }

@@ -75,16 +75,18 @@ void kt_graph_unclaim(kt_graph *graph)
     graph->claimed = false;
 }
 
-void kt_graph_drop_copy(kt_graph *graph)
+void kt_graph_drop_copies(kt_graph *graph)
 {
-    if (graph->copy)
-        kt_copy_retire(graph->copy);
-    graph->copy = NULL;
+    for (size_t i = 0; i < KT_COPIES; i++) {
+        if (graph->copies[i])
+            kt_copy_retire(graph->copies[i]);
+        graph->copies[i] = NULL;
+    }
 }
 
 void kt_graph_drop_twin(kt_graph *graph)
 {
-    kt_graph_drop_copy(graph);
+    kt_graph_drop_copies(graph);
     if (graph->twin && !graph->context->gone)
         kt_cuda.graph_destroy(graph->twin);
     all_twin_nodes -= graph->twin_nodes;

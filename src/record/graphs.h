@@ -13,6 +13,8 @@ typedef struct {
 
 int kt_node_key_order(const void *left, const void *right);
 
+enum { KT_COPIES = 4 };
+
 typedef struct kt_graph {
     CUgraphExec handle;
     uint32_t number; /* 1, 2, 3... in the order of instantiation */
@@ -32,12 +34,13 @@ typedef struct kt_graph {
     bool updated; /* the twin is of another source graph than the keys */
     uint64_t launches, updated_before;
 
-    struct kt_copy *copy;
+    struct kt_copy *copies[KT_COPIES]; /* made as they are needed, since each has one flight */
     CUevent fence;    /* recorded after a launch, to order the graph and its copy across streams */
     bool fenced_copy; /* the last launch was the copy's, so the next must wait for the fence */
     uint32_t due_weight; /* not 0: the copy is to run next, and the fence follows the last launch */
     uint32_t patience;
     uint32_t copies_run;
+    int64_t build_ns; /* what the last copy took to make */
 } kt_graph;
 
 /* After the job's call has succeeded. `source` is NULL for a graph that was first met at a launch.
@@ -61,7 +64,7 @@ void kt_graph_unclaim(kt_graph *graph);
 
 /* The rest needs the claim. The first notes why on the tape, in words that follow "it has". */
 void kt_graph_bar(kt_graph *graph, const char *obstacle);
-void kt_graph_drop_copy(kt_graph *graph);
+void kt_graph_drop_copies(kt_graph *graph);
 void kt_graph_drop_twin(kt_graph *graph);
 
 /* Whether to copy a change into the twin now. One that recurs at every launch is copied only when

@@ -1,7 +1,6 @@
 #include "record/identity.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -108,9 +107,9 @@ static void read_driver(void)
     kt_cuda.version(&version);
     process.cuda_version = (uint64_t)version;
 
-    Dl_info library;
+    const char *library = kt_loader_driver_path();
     char path[PATH_MAX];
-    if (!dladdr(kt_loader_driver_symbol("cuInit"), &library) || !realpath(library.dli_fname, path))
+    if (!library || !realpath(library, path))
         return;
     const char *release = strstr(basename(path), ".so.");
     if (release && strchr(release + 4, '.'))

@@ -2,13 +2,27 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <stddef.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/symbols.h"
+
+#define DRIVER "libcuda.so.1"
 
 #if defined(__x86_64__)
 #define FIRST_GLIBC "GLIBC_2.2.5"
 #else
 #define FIRST_GLIBC "GLIBC_2.17"
 #endif
+
+typedef struct kept_library {
+    struct kept_library *next;
+    atomic_bool pinned;
+    char path[];
+} kept_library;
+
+static _Atomic(kept_library *) kept;
 
 kt_dlsym_function *kt_loader_next_dlsym(void)
 {
@@ -24,13 +38,53 @@ kt_dlsym_function *kt_loader_next_dlsym(void)
     return next;
 }
 
+static void *keep(kt_symbol symbol)
+{
+    if (!symbol.address || !symbol.library[0])
+        return symbol.address; /* the program itself stays anyway */
+    for (const kept_library *each = kept; each; each = each->next)
+        if (strcmp(each->path, symbol.library) == 0)
+            return symbol.address;
+    size_t bytes = strlen(symbol.library) + 1;
+    kept_library *added = calloc(1, sizeof *added + bytes);
+    if (!added)
+        return NULL;
+    memcpy(added->path, symbol.library, bytes);
+    added->next = kept;
+    while (!atomic_compare_exchange_weak(&kept, &added->next, added))
+        continue;
+    return symbol.address;
+}
+
+void kt_loader_pin(void)
+{
+    for (kept_library *each = kept; each; each = each->next)
+        if (!each->pinned)
+            each->pinned = dlopen(each->path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void *kt_loader_only_symbol(const char *name, const char *version)
+{
+    kt_symbol symbol = kt_symbol_find(name, version, NULL);
+    return symbol.count == 1 ? keep(symbol) : NULL;
+}
+
+const char *kt_loader_driver_path(void)
+{
+    return kt_symbol_find("cuInit", NULL, DRIVER).library;
+}
+
 void *kt_loader_driver_symbol(const char *name)
 {
-    /* The reference is never given back: the pointers that we keep must stay good. */
+    void *symbol = keep(kt_symbol_find(name, NULL, DRIVER));
+    if (symbol)
+        return symbol;
+    /* A shim may stand under that name, and get the function from a library that it needs. The
+     * reference is never given back: the pointers that we keep must stay good. */
     static _Atomic(void *) driver;
     if (!driver)
-        driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *symbol = driver ? kt_loader_next_dlsym()(driver, name) : NULL;
+        driver = dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+    symbol = driver ? kt_loader_next_dlsym()(driver, name) : NULL;
     if (!symbol)
         dlerror(); /* the job must not find our failure there */
     return symbol;

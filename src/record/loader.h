@@ -8,6 +8,17 @@ typedef void *kt_dlsym_function(void *handle, const char *name);
  * constructor has run, a sanitizer's too. */
 kt_dlsym_function *kt_loader_next_dlsym(void);
 
+/* The function, if exactly one loaded library defines it, so that scope and order cannot matter;
+ * otherwise NULL. It takes no lock that a constructor holds. `version` may be NULL. */
+void *kt_loader_only_symbol(const char *name, const char *version);
+
+/* Keeps the libraries of all that was found here loaded for good. That takes the loader's lock, so
+ * it waits until the job is about to close a library. */
+void kt_loader_pin(void);
+
+/* The path of the libcuda that the job has loaded, or NULL. */
+const char *kt_loader_driver_path(void);
+
 /* A symbol of the libcuda that the job has loaded, or NULL. It never loads the driver. */
 void *kt_loader_driver_symbol(const char *name);
 

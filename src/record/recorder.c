@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "record/budget.h"
+#include "record/call.h"
 #include "record/clock.h"
+#include "record/cues.h"
 #include "record/graphs.h"
 #include "record/identity.h"
 #include "record/loader.h"
@@ -101,7 +103,8 @@ void kt_recorder_close(void)
 
 static kt_recorder_state start(void)
 {
-    int64_t start_ns = kt_clock_ns();
+    /* The tape begins with the launch that started it. */
+    int64_t start_ns = kt_this_call.start_ns ? kt_this_call.start_ns : kt_clock_ns();
     if (kt_options_disabled())
         return KT_STOPPED;
     CUcontext current;
@@ -120,6 +123,8 @@ static kt_recorder_state start(void)
         kt_captures_seen = true; /* it may have ways to begin one that we do not hook */
     kt_budget_open();
     kt_sampler_start();
+    if (kt_paused)
+        kt_cue_give(KERNTAPE_PAUSE);
     recording_pid = getpid();
     int error = kt_writer_prepare(start_ns) ? pthread_atfork(NULL, NULL, leave_child) : ENOMEM;
     if (!error && (atexit(before_cuda_ends) != 0 || at_quick_exit(kt_recorder_close) != 0))

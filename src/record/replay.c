@@ -35,21 +35,27 @@ static int64_t launch_interval_ns(void)
     return kt_max(1, usual);
 }
 
-/* The odds against running the copy next; 0 for never. They are at least 2 after its first run,
- * since the graph's time as a whole comes from the other launches. */
+/* The odds against running a copy next. They are at least 2 after the first run, since the graph's
+ * time as a whole comes from the other launches. A launch that had no chance at all would bias the
+ * totals, so the odds lengthen, but stay finite, as the balance and the idle copies run out. */
 static uint32_t odds(const kt_graph *graph)
 {
-    double interval_ns = (double)launch_interval_ns();
+    double interval_ns = (double)launch_interval_ns(), weight = 2;
     int64_t balance_ns = kt_budget_balance_ns(KT_FOR_GRAPHS);
-    if (balance_ns <= 0 || (graph->copy && kt_copy_is_in_flight(graph->copy)))
-        return 0;
-    if (!graph->copies_run)
+    int64_t credit_ns = kt_budget_credit_ns(KT_FOR_GRAPHS);
+    if (!graph->copies_run && balance_ns > 0)
         return 1;
-    if (balance_ns > kt_budget_credit_ns(KT_FOR_GRAPHS) / 2)
-        return 2;
-    /* Spend the balance in a second: it then settles at a second's income. */
-    double weight = (double)running_cost_ns(graph) * KT_SECOND / ((double)balance_ns * interval_ns);
-    return weight < 2 ? 2 : weight < MOST_WEIGHT ? (uint32_t)weight : MOST_WEIGHT;
+    if (balance_ns <= credit_ns / 2) {
+        /* Spend the balance in a second: it then settles at a second's income. */
+        int64_t cost_ns = running_cost_ns(graph) + (graph->copies[0] ? 0 : graph->build_ns);
+        int64_t spare_ns =
+            kt_max(balance_ns, credit_ns / 64 / (1 + kt_max(0, -balance_ns) / credit_ns));
+        double affordable = (double)cost_ns * KT_SECOND / ((double)(spare_ns + 1) * interval_ns);
+        weight = affordable > weight ? affordable : weight;
+    }
+    for (size_t i = 0; i < KT_COPIES; i++)
+        weight *= graph->copies[i] && kt_copy_is_in_flight(graph->copies[i]) ? 8 : 1;
+    return weight < MOST_WEIGHT ? (uint32_t)weight : MOST_WEIGHT;
 }
 
 static bool can_be_copied(const kt_graph *graph)
@@ -65,16 +71,21 @@ static kt_copy *due_copy(kt_graph *graph, kt_lane *lane)
     if (!graph->due_weight || !lane || !kt_recorder_is_listening() || !can_be_copied(graph) ||
         !graph->twin || graph->stale_nodes)
         return NULL;
+    kt_copy **copy = graph->copies;
+    while (*copy && kt_copy_is_in_flight(*copy))
+        if (++copy == graph->copies + KT_COPIES)
+            return NULL;
     kt_visit visit;
-    if (!graph->copy && kt_driver_enter(graph->context->handle, &visit)) {
+    if (!*copy && kt_driver_enter(graph->context->handle, &visit)) {
         int64_t start_ns = kt_clock_ns();
-        graph->copy = kt_copy_build(graph, &lane->kernels);
-        if (!graph->copy)
+        *copy = kt_copy_build(graph, &lane->kernels);
+        if (!*copy && copy == graph->copies)
             kt_graph_bar(graph, "edges or a size that stamps could not be added to");
         kt_driver_leave(&visit);
-        kt_budget_spend(KT_FOR_GRAPHS, kt_clock_since(start_ns));
+        graph->build_ns = kt_clock_since(start_ns);
+        kt_budget_spend(KT_FOR_GRAPHS, graph->build_ns);
     }
-    return graph->copy && !kt_copy_is_in_flight(graph->copy) ? graph->copy : NULL;
+    return *copy;
 }
 
 static bool wait_for_fence(const kt_graph *graph, CUstream stream)
@@ -104,8 +115,7 @@ static void plan_next(kt_graph *graph, const kt_request *request, bool ran_copy)
         graph->due_weight = 0;
     } else if (!waiting) {
         uint32_t weight = odds(graph);
-        graph->due_weight =
-            weight && kt_draw(kt_random(&kt_this_lane->random), weight) ? weight : 0;
+        graph->due_weight = kt_draw(kt_random(&kt_this_lane->random), weight) ? weight : 0;
         graph->patience = PATIENCE;
     }
     if ((graph->due_weight || ran_copy) && !record_fence(graph, request->stream)) {

@@ -111,9 +111,9 @@ static bool poll(queue *from, kt_bracket *bracket)
     if (!kt_context_visit(context))
         return false;
     int64_t asked_ns = kt_clock_ns();
-    bool finished = read_visiting(bracket);
+    bool finished = read_visiting(bracket), recalled = kt_context_is_recalled(context);
     kt_context_leave(context);
-    if (!finished)
+    if (!finished && !recalled)
         from->history.unfinished_ns = asked_ns;
     else if (bracket->timing == KERNTAPE_TIMED)
         kt_verdict_observe(bracket, &from->history);

@@ -100,7 +100,7 @@ static void change_twin(kt_graph *graph, kt_node *node, const kt_setting *settin
 
 static void follow(kt_graph *graph, const kt_setting *setting)
 {
-    kt_graph_drop_copy(graph);
+    kt_graph_drop_copies(graph);
     kt_node *node = find_node(graph, setting->node);
     kt_lane *lane = kt_thread_lane();
     if (!node || !lane || !graph->listing) {

@@ -26,7 +26,8 @@ static void settle(const kt_context *context, int64_t grace_ends_ns, int64_t dea
 
 enum { NO_DEVICE = -2, EVERY_DEVICE = -1 };
 
-/* Holds the context `doomed`, and those of `device`, which are doomed too if that is `certain`. */
+/* Holds the context `doomed`, and those of `device`, whose primary one ends if that is `certain`.
+ */
 static void begin(kt_teardown *teardown, CUcontext doomed, CUdevice device, bool certain)
 {
     teardown->count = 0;
@@ -39,8 +40,8 @@ static void begin(kt_teardown *teardown, CUcontext doomed, CUdevice device, bool
          context && teardown->count < KT_TEARDOWN_CONTEXTS; context = context->next) {
         if (context->handle != doomed && context->device != device && device != EVERY_DEVICE)
             continue;
-        bool dies = certain || context->handle == doomed;
-        settle(context, start_ns + (dies ? DESTROY_GRACE_NS : 0), deadline_ns);
+        bool dies = context->handle == doomed;
+        settle(context, start_ns + (dies || certain ? DESTROY_GRACE_NS : 0), deadline_ns);
         kt_context_hold(context, deadline_ns);
         teardown->held[teardown->count].context = context;
         teardown->held[teardown->count++].doomed = dies;
@@ -78,7 +79,7 @@ CUresult kt_teardown_end(kt_teardown *teardown, CUresult result)
 {
     for (size_t i = 0; i < teardown->count; i++) {
         kt_context *context = teardown->held[i].context;
-        if (teardown->held[i].doomed || (result == CUDA_SUCCESS && !survived(context))) {
+        if (teardown->held[i].doomed || !survived(context)) {
             kt_context_bury(context);
             kt_streams_forget();
             kt_kernels_forget();

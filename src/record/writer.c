@@ -3,6 +3,7 @@
 #include "record/clock.h"
 #include "record/control.h"
 #include "record/copy.h"
+#include "record/cues.h"
 #include "record/lane.h"
 #include "record/options.h"
 #include "record/output.h"
@@ -46,10 +47,11 @@ static void add_losses(kt_losses *losses, const char *reason)
 static bool try_frame(bool closed, size_t spare_bytes)
 {
     size_t launches = kt_encoder_rows(draft.encoder, KT_BLOCK_LAUNCH);
+    uint64_t lost = draft.last.lost;
     const kt_bytes *frame = kt_draft_finish(&draft, closed);
     if (frame && !kt_output_has_room(frame->size + spare_bytes)) {
         over_cap.first_ns = frame_due_ns - FRAME_PERIOD_NS;
-        over_cap.count += launches;
+        over_cap.count += launches + lost;
         return false;
     }
     if (!frame)
@@ -78,7 +80,7 @@ static void write_frame(bool closed)
 
 static void write_if_full(void)
 {
-    if (kt_encoder_is_full(draft.encoder))
+    if (kt_draft_is_full(&draft))
         write_frame(false);
 }
 
@@ -107,6 +109,8 @@ static void take_launch(kt_lane *lane, kt_entry entry)
     kt_copy *copy = bracket ? bracket->copy : NULL;
     int64_t driver_ns = bracket && site->api != site->driver_api ? bracket->driver_ns : 0;
     uint64_t id = kt_draft_launch(&draft, &entry, site_row(lane, &entry, !copy), driver_ns);
+    if (site->kind == KERNTAPE_GRAPH && site->listing)
+        draft.last.listed += site->listing->count;
     if (bracket)
         bracket->launch_id = id;
     if (copy) {
@@ -144,11 +148,8 @@ static void take_entry(kt_lane *lane, const kt_entry *entry)
     if (entry->kind == KT_ENTRY_LAUNCH) {
         take_launch(lane, *entry);
         let_go(&lane->written_sites[entry->slot].site);
-    } else if (entry->kind != KT_ENTRY_MARK) {
+    } else {
         take_definition(lane, entry);
-    } else if (state == WRITING) {
-        kt_draft_mark(&draft, (kerntape_kind)entry->slot, entry->start_ns,
-                      lane->written_thread.tid);
     }
     write_if_full();
 }
@@ -194,6 +195,14 @@ static bool drain(kt_lane *lane)
     return entries > KT_DEFINITIONS / 4;
 }
 
+static void take_cues(void)
+{
+    kt_cue cue;
+    for (int most = KT_CUES; most && kt_cue_take(&cue); most--)
+        if (state == WRITING)
+            kt_draft_mark(&draft, cue.kind, cue.time_ns, cue.tid);
+}
+
 static int64_t write_round(bool asked)
 {
     bool last = closing;
@@ -209,6 +218,7 @@ static int64_t write_round(bool asked)
     for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
         hurry |= drain(lane);
     add_losses(&kt_laneless_losses, "the thread could get no ring");
+    take_cues();
     for (const kt_note *note; (note = kt_remark_next());)
         kt_draft_note(&draft, note->time_ns, note->text);
     if (last || (draft.has_news && (asked || kt_clock_ns() >= frame_due_ns)))

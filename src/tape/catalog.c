@@ -64,7 +64,7 @@ static item *find_or_add(kt_catalog *catalog, const void *key, size_t key_bytes,
 
 void kt_catalog_free(kt_catalog *catalog)
 {
-    KT_HASH_FREE(item, catalog->items);
+    KT_HASH_FREE(catalog->items, free);
     kt_bytes_free(&catalog->devices);
     kt_bytes_free(&catalog->settings);
 }

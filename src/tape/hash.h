@@ -7,16 +7,15 @@
 
 #define KT_HASH_WAS_ADDED(element) ((element)->hh.tbl != NULL)
 
-/* Empties a table whose elements came from malloc. */
-#define KT_HASH_FREE(type, table)                                                               \
-    do {                                                                                        \
-        void *element_ = (table);                                                               \
-        HASH_CLEAR(hh, table);                                                                  \
-        while (element_) {                                                                      \
-            void *next_ = ((type *)element_)->hh.next; /* NOLINT(bugprone-macro-parentheses) */ \
-            free(element_);                                                                     \
-            element_ = next_;                                                                   \
-        }                                                                                       \
+/* Empties a table, and hands each of its items to `release`. */
+#define KT_HASH_FREE(table, release)                   \
+    do {                                               \
+        __typeof__(table) item_ = (table), following_; \
+        HASH_CLEAR(hh, table);                         \
+        for (; item_; item_ = following_) {            \
+            following_ = item_->hh.next;               \
+            release(item_);                            \
+        }                                              \
     } while (0)
 
 #endif

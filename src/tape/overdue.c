@@ -58,5 +58,5 @@ bool kt_overdue_give_up(kt_overdue *overdue, kerntape_record *launch)
 
 void kt_overdue_free(kt_overdue *overdue)
 {
-    KT_HASH_FREE(held, overdue->launches);
+    KT_HASH_FREE(overdue->launches, free);
 }

@@ -46,12 +46,10 @@ def generate(path: Path, launches: int) -> None:
             site = Site(name=f"_Z6kernelILi{kernel}EEvPf", tid=100 + thread, stream=thread)
             gpu_ns = 32 * round(typical_ns[kernel] * rng.uniform(0.9, 1.1) / 32)
             gpu_start_ns = START_NS + at_ns + 32 * rng.randrange(200, 220)
-            driver_ns, own_ns = 32 * rng.randrange(90, 130), 32 * rng.randrange(50, 70)
+            host_ns, own_ns = 32 * rng.randrange(90, 130), 32 * rng.randrange(50, 70)
             host_start_ns = START_NS + at_ns
             frame.append(
-                Launch(
-                    site, host_start_ns, gpu_start_ns, gpu_ns, driver_ns=driver_ns, own_ns=own_ns
-                )
+                Launch(site, host_start_ns, gpu_start_ns, gpu_ns, host_ns=host_ns, own_ns=own_ns)
             )
             at_ns += 32 * rng.randrange(1000, 1500)
         period_ns = max(period_ns, at_ns)

@@ -8,6 +8,8 @@ target_link_libraries(drive PRIVATE sim_cuda)
 set_target_properties(drive PROPERTIES SKIP_BUILD_RPATH ON) # the GPU tests use it too
 add_executable(doors doors.c ../sim/check.c)
 add_executable(extensions extensions.c)
+set_target_properties(extensions PROPERTIES ENABLE_EXPORTS ON)
+add_library(waiter MODULE waiter.c)
 add_executable(count_records count_records.c)
 target_link_libraries(count_records PRIVATE kerntape_reader)
 add_library(interposer MODULE interposer.c)

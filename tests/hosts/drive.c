@@ -8,8 +8,10 @@
 #include <kerntape/kerntape.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,6 +98,25 @@ static void call_api(char **a)
         kerntape_time_all((double)number(a[1], 0));
     else
         printf("flushed %d\n", kerntape_flush());
+}
+
+static atomic_int ticks;
+
+static void tick(int number)
+{
+    (void)number;
+    kerntape_step(); /* NOLINT(bugprone-signal-handler): it is safe after its first call */
+    ticks++;
+}
+
+/* Marks steps from a signal handler; with no period, stops and prints how many there were. */
+static void step_by_signal(char **a)
+{
+    struct timeval period = {0, number(a[0], 0)};
+    signal(SIGALRM, tick);
+    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
+    if (!a[0])
+        printf("%d\n", ticks);
 }
 
 static void end(char **a)
@@ -213,6 +234,7 @@ static const verb process_verbs[] = {
     {"steal", steal_descriptors}, /* :PATH */
     {"chdir", change_directory},  /* :PATH */
     {"api", call_api},            /* :FUNCTION[:SECONDS] */
+    {"ticks", step_by_signal},    /* [:MICROSECONDS] */
     {"end", end},                 /* :HOW */
     {"together{", together},      /* :THREADS */
     {"in_turn{", in_turn},        /* :THREADS */

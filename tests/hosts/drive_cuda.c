@@ -85,6 +85,12 @@ static void borrow_device(char **a)
     TRY(cuDevicePrimaryCtxRelease(self.device));
 }
 
+static void reset_primary(char **a)
+{
+    (void)a;
+    TRY(cuDevicePrimaryCtxReset(self.device));
+}
+
 static void use_stream(char **a)
 {
     long long index = number(a[0], 0);
@@ -186,10 +192,11 @@ const verb cuda_verbs[] = {
     {"green", create_green_context},
     {"destroy", destroy}, /* :stream, green, module, graph, context, reset or release */
     {"borrow", borrow_device},
-    {"stream", use_stream}, /* :INDEX, where 0 is the legacy stream and -1 the per-thread one */
-    {"grid", set_grid},     /* :BLOCKS */
-    {"launch", launch},     /* :NAME:NS[:COUNT[:PAUSE_NS]] */
-    {"sync", synchronize},  /* [:stream] */
+    {"reset", reset_primary}, /* while another context is in use */
+    {"stream", use_stream},   /* :INDEX, where 0 is the legacy stream and -1 the per-thread one */
+    {"grid", set_grid},       /* :BLOCKS */
+    {"launch", launch},       /* :NAME:NS[:COUNT[:PAUSE_NS]] */
+    {"sync", synchronize},    /* [:stream] */
     {"capture", capture},
     {"instantiate", instantiate},
     {"update", update},

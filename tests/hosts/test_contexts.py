@@ -52,3 +52,14 @@ def test_a_sticky_error_reaches_the_job_as_without_us(tapes):
     first, trap, after = tapes.kernels()
     assert has_outcome(first) and trap["name"] == "trap" and not has_outcome(trap)
     assert after["result"] == 719
+
+
+def test_a_reset_spares_other_contexts_of_the_device(tapes):
+    tapes.record(drive("context launch:a:1500000000 reset sync"))
+    assert has_outcome(tapes.kernels()[0])
+
+
+def test_a_context_ends_while_the_resolver_is_stuck_in_it(tapes):
+    script = "context launch:a:1000:5 sync destroy:context sleep:1500"
+    tapes.record(drive(script), KERNTAPE_SIM_FAULTS="cuEventElapsedTime:linger=3s@3")
+    assert tapes.counts() == {"a": 5}

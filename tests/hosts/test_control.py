@@ -23,7 +23,19 @@ def test_pause_resume_and_step(tapes):
 
 def test_a_pause_may_come_before_cuda(tapes):
     tapes.record(drive("api:pause launch:hidden api:resume launch:a"))
-    assert tapes.counts() == {"a": 1}
+    assert tapes.counts() == {"a": 1} and tapes.info()["pauses"] == 1
+
+
+def test_our_kernels_are_loaded_at_the_first_launch_even_in_a_pause(tapes, truth):
+    tapes.record(drive("api:pause launch:hidden api:resume launch:a sync"), **truth.variables)
+    names = [kernel.name for kernel in truth.kernels()]
+    assert "kerntape_probe" in names[: names.index("hidden")]
+
+
+def test_steps_from_a_signal_handler_disturb_no_launch(tapes):
+    script = "api:step launch:a ticks:300 launch:a:0:30000 ticks sync"
+    steps = int(tapes.record(drive(script), KERNTAPE_TIMING="all").stdout)
+    assert tapes.counts() == {"a": 30001} and tapes.info()["steps"] == steps > 0
 
 
 def test_the_calls_are_harmless_without_the_preload():

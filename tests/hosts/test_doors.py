@@ -48,7 +48,7 @@ def test_only_hooks_and_the_api_are_exported():
     names = {line.split()[2] for line in listing.splitlines() if line.split()[1] == "T"}
     assert "cuLaunchKernel@KERNTAPE_HOOKS" in names
     others = {name for name in names if not name.startswith(("cu", "__cuda", "kerntape_"))}
-    assert others == {"dlsym", "_exit", "_Exit"}
+    assert others == {"dlsym", "dlclose", "_exit", "_Exit"}
 
 
 def test_it_needs_glibc_alone():
@@ -56,3 +56,10 @@ def test_it_needs_glibc_alone():
     needed = {line.split("[")[1].split(".")[0] for line in listing.splitlines() if "NEEDED" in line}
     needed = {name for name in needed if not name.endswith("san") and not name.startswith("ld-")}
     assert "libc" in needed and needed <= {"libc", "libdl", "libpthread"}
+
+
+def test_a_first_launch_needs_no_lock_that_a_constructor_holds(tapes):
+    """Also, a runtime that we have found stays loaded when its extension is closed."""
+    command = [HOSTS / "extensions", "--from-constructor", HOSTS / "libwaiter.so"]
+    tapes.record([*command, HOSTS / "libextension13.so"], timeout=30)
+    assert tapes.counts().total() == 3 * 7

@@ -93,3 +93,11 @@ def test_some_graphs_are_timed_only_as_a_whole(graph, variables, reason, tapes):
 def test_a_copy_in_flight_outlives_its_graph(ending, tapes):
     tapes.record(drive(f"{GRAPH} launch:long:30000000 replay:2 {ending}"))
     assert tapes.counts() == {"a": 4, "b": 2, "long": 1}
+
+
+def test_launches_behind_a_copy_in_flight_are_sampled_too(tapes):
+    """Only the first replays of a burst find no copy in flight, and here the short bursts last."""
+    bursts = "set:0:k:20000 replay:100 sync set:0:k:200000 replay:10 sync"
+    script = f"stream:1 capture launch:k:1 instantiate repeat{{:100 {bursts} }}"
+    tapes.record(drive(script), KERNTAPE_TIMING="all")
+    assert tapes.by_kernel()["k"]["total_ns"] == pytest.approx(100 * 4_000_000, rel=0.5)

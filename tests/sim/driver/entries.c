@@ -61,6 +61,7 @@ static CUresult leave(CUresult result)
 {
     if (!(sim_call->traits & STATELESS))
         sim_unlock();
+    sim_faults_linger();
     return result;
 }
 

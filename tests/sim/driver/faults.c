@@ -11,11 +11,12 @@
 
 static struct fault {
     char name[64];
-    int64_t code, block_ns;
+    int64_t code, block_ns, linger_ns;
     int64_t first_call, last_call;
     _Atomic int64_t calls;
 } faults[MAX_FAULTS];
 static size_t fault_count;
+static _Thread_local int64_t linger_ns;
 
 static bool parse_calls(char *text, struct fault *fault)
 {
@@ -42,6 +43,8 @@ static bool parse_fault(char *text, struct fault *fault)
     if (strcmp(action, "fail") == 0)
         return sim_parse_integer(value, &fault->code) && fault->code > 0 &&
                fault->code <= CUDA_ERROR_UNKNOWN;
+    if (strcmp(action, "linger") == 0)
+        return sim_parse_duration(value, &fault->linger_ns);
     return strcmp(action, "block") == 0 && sim_parse_duration(value, &fault->block_ns);
 }
 
@@ -53,7 +56,7 @@ void sim_faults_parse(const char *script)
     for (char *rest = copy; rest; fault_count++)
         if (fault_count == MAX_FAULTS || !parse_fault(strsep(&rest, ","), &faults[fault_count]))
             sim_abort("KERNTAPE_SIM_FAULTS=%s: fault %zu is not ENTRY:fail=CODE[@N[+]] or "
-                      "ENTRY:block=TIME[@N[+]], or there are more than %d",
+                      "ENTRY:block|linger=TIME[@N[+]], or there are more than %d",
                       script, fault_count + 1, MAX_FAULTS);
     free(copy);
 }
@@ -67,10 +70,18 @@ CUresult sim_faults_apply(const struct sim_entry *entry)
         int64_t call = ++fault->calls;
         if (call < fault->first_call || call > fault->last_call)
             continue;
+        linger_ns = fault->linger_ns;
         if (fault->code)
             result = (CUresult)fault->code;
         else
             sim_sleep(fault->block_ns);
     }
     return result;
+}
+
+void sim_faults_linger(void)
+{
+    if (linger_ns)
+        sim_sleep(linger_ns);
+    linger_ns = 0;
 }

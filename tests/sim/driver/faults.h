@@ -10,4 +10,7 @@ void sim_faults_parse(const char *script);
 /* Counts a call, blocks it if it is due to block, and returns the code it is due to fail with. */
 CUresult sim_faults_apply(const struct sim_entry *entry);
 
+/* Holds up the return of the thread's call, if that is due. */
+void sim_faults_linger(void);
+
 #endif
