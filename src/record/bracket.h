@@ -18,7 +18,7 @@ typedef enum {
 typedef struct kt_bracket {
     kt_context *context;
     CUevent start, end;
-    kt_gate *gate;
+    kt_gate *gate;   /* lent until the resolver is done; NULL if it needs none */
     uint64_t serial; /* counts its uses */
 
     uint64_t stream;

@@ -91,8 +91,18 @@ void kt_instruments_install(kt_instruments *instruments, CUdevice device)
 
 kt_gate *kt_instruments_take_gate(kt_instruments *instruments)
 {
-    unsigned index = instruments->gates_taken < KT_GATES ? instruments->gates_taken++ : KT_GATES;
-    return index < KT_GATES ? &instruments->gates[index] : NULL;
+    for (int tries = 0; tries < 16; tries++) {
+        unsigned index = instruments->next_gate++ % KT_GATES;
+        if (!atomic_exchange(&instruments->gate_taken[index], true))
+            return &instruments->gates[index];
+    }
+    return NULL;
+}
+
+void kt_instruments_give_gate(kt_instruments *instruments, const kt_gate *gate)
+{
+    if (gate)
+        instruments->gate_taken[gate - instruments->gates] = false;
 }
 
 static size_t pages_for(size_t stamps)

@@ -26,7 +26,8 @@ typedef struct {
     CUfunction probe;  /* does nothing */
     bool programmatic; /* a stamp can wait for the kernel before it without holding the queue */
     kt_gate *gates;    /* NULL if there are no instruments */
-    atomic_uint gates_taken;
+    atomic_uint next_gate;
+    atomic_bool gate_taken[KT_GATES];
     _Atomic uint64_t *stamps;
     bool page_taken[KT_STAMP_PAGES];
 } kt_instruments;
@@ -34,8 +35,10 @@ typedef struct {
 /* Job's thread, inside kt_driver_enter. A failure leaves `gates` NULL, and is noted on the tape. */
 void kt_instruments_install(kt_instruments *instruments, CUdevice device);
 
-/* For keeps. NULL if they are used up. */
+/* Any thread. They are lent in turn, so one rests for long before it serves again. NULL if the next
+ * few are all still out. */
 kt_gate *kt_instruments_take_gate(kt_instruments *instruments);
+void kt_instruments_give_gate(kt_instruments *instruments, const kt_gate *gate);
 
 /* Room for the stamps of a graph, or NULL. Any thread may give it back. */
 _Atomic uint64_t *kt_instruments_take_stamps(kt_instruments *instruments, size_t count);

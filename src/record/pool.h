@@ -7,7 +7,7 @@
 #include "record/ring.h"
 
 enum {
-    KT_POOL_BRACKETS = 16384,
+    KT_POOL_BRACKETS = 8192,
     /* A context that is stuck must leave some for the others. */
     KT_POOL_BRACKETS_PER_CONTEXT = KT_POOL_BRACKETS / 2,
     KT_POOL_SHELVES = 64,

@@ -51,6 +51,7 @@ static kt_bracket *shift(bracket_list *list)
 static void hand_on(kt_pool *pool, kt_bracket *bracket)
 {
     kt_context *context = bracket->context;
+    kt_instruments_give_gate(&context->instruments, bracket->gate);
     kt_pool_send(pool, KT_TO_WRITER, bracket);
     context->unsettled--;
 }

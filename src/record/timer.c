@@ -27,8 +27,8 @@ static kt_bracket *open_bracket(kt_timer *timer, kt_pool *pool, const kt_order *
     if (!bracket)
         return NULL;
     bool needs_gate = gate_limit_ns || context->marks->gate_is_free;
-    if (needs_gate && !bracket->gate &&
-        !(bracket->gate = kt_instruments_take_gate(&context->instruments))) {
+    bracket->gate = needs_gate ? kt_instruments_take_gate(&context->instruments) : NULL;
+    if (needs_gate && !bracket->gate) {
         kt_pool_shelve(pool, bracket);
         return NULL;
     }
@@ -55,6 +55,7 @@ static kt_bracket *open_bracket(kt_timer *timer, kt_pool *pool, const kt_order *
     }
     if (needs_gate)
         bracket->gate->open = (uint64_t)bracket->queued_ns;
+    kt_instruments_give_gate(&context->instruments, bracket->gate);
     *timing = KERNTAPE_DRIVER_ERROR;
     kt_pool_shelve(pool, bracket);
     return NULL;

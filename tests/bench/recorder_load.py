@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=8)
     parser.add_argument("--launches", type=int, default=10_000_000)
     parser.add_argument("--rate", type=int, default=200_000, help="launches a second, in all")
-    parser.add_argument("--timing", default="all", choices=["auto", "all", "off"])
+    parser.add_argument("--timing", default="auto", choices=["auto", "all", "off"])
     parser.add_argument("--gpu", action="store_true", help="use the GPU, not the simulator")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="an empty folder for the tape")
     given = parser.parse_args()

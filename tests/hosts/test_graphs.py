@@ -96,8 +96,11 @@ def test_a_copy_in_flight_outlives_its_graph(ending, tapes):
 
 
 def test_launches_behind_a_copy_in_flight_are_sampled_too(tapes):
-    """Only the first replays of a burst find no copy in flight, and here the short bursts last."""
-    bursts = "set:0:k:20000 replay:100 sync set:0:k:200000 replay:10 sync"
-    script = f"stream:1 capture launch:k:1 instantiate repeat{{:100 {bursts} }}"
+    """If only the first replays of a burst could be timed, its total would be biased."""
+    script = (
+        "stream:1 capture launch:k:1000 instantiate repeat{:30 launch:dam:20000000 replay:50 sync }"
+    )
     tapes.record(drive(script), KERNTAPE_TIMING="all")
-    assert tapes.by_kernel()["k"]["total_ns"] == pytest.approx(100 * 4_000_000, rel=0.5)
+    timed = [row for row in tapes.kernels() if row["graph"] and row["timing"] == "timed"]
+    assert any(row["launch_id"] % 51 > 25 for row in timed)
+    assert sum(row["weight"] for row in timed) > 1500 / 4

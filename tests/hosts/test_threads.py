@@ -37,3 +37,13 @@ def test_every_launch_is_recorded_or_counted_as_lost(tapes):
 def test_exit_while_another_thread_launches(tapes):
     tapes.record(drive("init background{ stream:1 launch:a:0:100000000:1000 } sleep:200 end:_exit"))
     assert tapes.info()["closed"] and tapes.counts()["a"] > 0
+
+
+def test_timing_recovers_after_a_stall_has_used_up_every_gate(tapes):
+    script = (
+        "together{:9 stream:-1 launch:early:0:4000 sync } "
+        "sleep:6000 api:flush launch:late:1000:20:1000000 sync"
+    )
+    faults = "cuEventElapsedTime:linger=5s@1"
+    tapes.record(drive(script), KERNTAPE_TIMING="all", KERNTAPE_SIM_FAULTS=faults)
+    assert all(map(has_outcome, tapes.dump("--kernel", "late")))
