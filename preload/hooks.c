@@ -1,11 +1,12 @@
 /* Expands the table into wrappers, exported symbols and kt_hooks. */
 #include "handlers.h"
 #include "linked.h"
+#include "record/hot.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
 /* For CUDA 12 and 13, the binding that each runtime hook used last. */
-static _Atomic(const kt_binding *) latest[2][KT_HOOK_COUNT];
+KT_HOT_DATA static _Atomic(const kt_binding *) latest[2][KT_HOOK_COUNT];
 
 /* Relaxed: it is only the address of code, and was stored before the wrapper was handed out. */
 #define WRAPPER(door, symbol, SIGNATURE, handler)                                   \

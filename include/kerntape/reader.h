@@ -136,6 +136,9 @@ typedef struct kerntape_record {
     int64_t node;     /* which of its graph's kernels, from 0 */
     uint32_t weight;  /* it was chosen for timing with odds of 1 in this many; 0 if it was not */
     uint32_t window;  /* not 0: every launch of the process was bracketed, in that window */
+    /* Not 0: launches of this reader with the same number differ only in their id, their node and
+     * what was measured. It saves looking up the rest again. */
+    uint64_t site;
 } kerntape_record;
 
 typedef struct kerntape_reader kerntape_reader;

@@ -99,5 +99,5 @@ static bool take_record(void *state, const kt_source *source, const kerntape_rec
 
 kt_analysis kt_dump_analysis(kt_dump *dump)
 {
-    return (kt_analysis){dump, take_record, NULL, NULL};
+    return (kt_analysis){.state = dump, .record = take_record};
 }

@@ -122,5 +122,5 @@ static void end_tape(void *state, const kt_source *source)
 
 kt_analysis kt_info_analysis(kt_info *info)
 {
-    return (kt_analysis){info, take_record, end_tape, NULL};
+    return (kt_analysis){.state = info, .record = take_record, .tape_end = end_tape};
 }

@@ -3,7 +3,7 @@
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 
-enum { RECORDS_PER_PROGRESS = 1 << 16, MAX_GPU_NAMES_BYTES = 1000 };
+enum { RECORDS_PER_PROGRESS = 1 << 16, KNOWN_SITES = 1 << 13, MAX_GPU_NAMES_BYTES = 1000 };
 
 void kt_scan_init(kt_scan *scan, char *const *paths, size_t path_count, const kt_filter *filter)
 {
@@ -60,13 +60,47 @@ static void note_gpu_names(kt_scan *scan, const kerntape_tape *tape)
     }
 }
 
+/* What was looked up for a site's launches, or for one node's among them. */
+typedef struct {
+    uint64_t site;
+    int64_t node;
+    kt_sum *group;
+    kt_timings *timings;
+} known_site;
+
+/* What is gathered while one tape is read. */
+typedef struct {
+    kt_strata strata;
+    kt_timeline timeline;
+    known_site sites[KNOWN_SITES];
+} gathering;
+
+static void gather(gathering *gathered, const kt_analysis *analysis, const kt_source *source,
+                   const kerntape_record *launch, const kt_name *name)
+{
+    known_site *known =
+        &gathered->sites[(launch->site + (uint64_t)launch->node * 1021) % KNOWN_SITES];
+    if (known->site != launch->site || known->node != launch->node || !launch->site) {
+        kt_sum *group =
+            analysis->group ? analysis->group(analysis->state, source, launch, name) : NULL;
+        if (launch->result != 0)
+            return;
+        *known = (known_site){launch->site, launch->node, group,
+                              kt_strata_find(&gathered->strata, group, name, launch)};
+    }
+    kt_timings_add(known->timings, launch);
+    if (known->group && launch->timing == KERNTAPE_TIMED)
+        analysis->timed(known->group, launch);
+    if (launch->node < 0)
+        kt_timeline_add(&gathered->timeline, launch);
+}
+
 /* Returns false if the analysis stopped it. */
 static bool read_records(kt_scan *scan, kerntape_reader *reader, kt_source *source,
                          const kt_analysis *analysis, const kt_observer *observer)
 {
     bool filtered = kt_filter_splits_tapes(scan->filter), going = true;
-    kt_strata strata = {0};
-    kt_timeline timeline = {0};
+    gathering *gathered = XCNEW(gathering);
     for (const kerntape_record *record; going && (record = kerntape_reader_next(reader));) {
         if (++scan->records_read % RECORDS_PER_PROGRESS == 0)
             observer->progress(observer->state, source);
@@ -80,19 +114,14 @@ static bool read_records(kt_scan *scan, kerntape_reader *reader, kt_source *sour
         bool wanted = !filtered || passes(scan, record, name);
         if (wanted || gap)
             kt_totals_count(&source->totals, record);
-        if (wanted && kt_is_launch(record)) {
-            kt_sum *group =
-                analysis->launch ? analysis->launch(analysis->state, source, record, name) : NULL;
-            if (record->result == 0)
-                kt_strata_add(&strata, group, name, record);
-            if (record->result == 0 && record->node < 0)
-                kt_timeline_add(&timeline, record);
-        }
+        if (wanted && kt_is_launch(record))
+            gather(gathered, analysis, source, record, name);
         if (wanted && analysis->record)
             going = analysis->record(analysis->state, source, record, name);
     }
-    kt_strata_finish(&strata, source->tape, &source->totals.sums);
-    source->totals.gpu = kt_timeline_finish(&timeline, &source->totals.sums.timeline);
+    kt_strata_finish(&gathered->strata, source->tape, &source->totals.sums);
+    source->totals.gpu = kt_timeline_finish(&gathered->timeline, &source->totals.sums.timeline);
+    free(gathered);
     kt_names_forget_reader(&scan->names);
     return going;
 }

@@ -20,9 +20,11 @@ typedef struct kt_analysis {
     bool (*record)(void *state, const kt_source *source, const kerntape_record *record,
                    const kt_name *name);
     void (*tape_end)(void *state, const kt_source *source); /* may be NULL */
-    /* Each launch too, if it is not NULL. Returns the sum to add it to when the tape ends. */
-    kt_sum *(*launch)(void *state, const kt_source *source, const kerntape_record *launch,
-                      const kt_name *name);
+    /* The sum that a launch is added to when the tape ends. It is asked for each that failed, and
+     * for at least the first of those that share a site. May be NULL, and then so is the next. */
+    kt_sum *(*group)(void *state, const kt_source *source, const kerntape_record *launch,
+                     const kt_name *name);
+    void (*timed)(kt_sum *group, const kerntape_record *launch);
 } kt_analysis;
 
 /* Hears how the reading goes, whatever the filter leaves out of a tape. */

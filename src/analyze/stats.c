@@ -5,8 +5,6 @@
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 
-enum { RECENT_GROUPS = 1 << 14 };
-
 /* A field that the rows are not split by stays 0. There is no padding, so keys compare as bytes. */
 typedef struct group_key {
     uint64_t name_index;
@@ -16,10 +14,9 @@ typedef struct group_key {
 } group_key;
 
 typedef struct group {
-    int64_t launches;
-    kt_sum sum;
-    bool listed; /* a graph whose kernels have rows too */
+    kt_sum sum; /* first, so that it leads back to its group */
     kt_distribution durations;
+    bool listed; /* a graph whose kernels have rows too */
     group_key key;
     const kt_name *name;
     const char *host;
@@ -42,7 +39,7 @@ struct kt_stats {
     kt_stats_options options;
     bool split;
     group *groups;
-    group *recent[RECENT_GROUPS]; /* by name or by hash: it saves a walk along uthash's chains */
+
     host *hosts, *tape_host;
 
     /* Known at the end. */
@@ -100,7 +97,7 @@ static void fill_key(kt_stats *stats, group_key *key, const kerntape_tape *tape,
     }
 }
 
-/* uthash's own hash takes a byte at a time, which is too slow for every launch. */
+/* uthash's own hash takes a byte at a time, which is too slow here. */
 static unsigned hash_of(const group_key *key)
 {
     const uint64_t parts[] = {
@@ -132,22 +129,13 @@ static group *find_or_add(kt_stats *stats, const group_key *key, unsigned hash, 
 static group *group_of(kt_stats *stats, const kerntape_tape *tape, const kerntape_record *launch,
                        const kt_name *name)
 {
-    group **recent = &stats->recent[name->index % RECENT_GROUPS];
-    if (!stats->split && *recent && (*recent)->name == name)
-        return *recent;
-
     group_key key = {.name_index = name->index};
     fill_key(stats, &key, tape, launch);
-    unsigned hash = hash_of(&key);
-    if (stats->split)
-        recent = &stats->recent[hash % RECENT_GROUPS];
-    if (!*recent || memcmp(&(*recent)->key, &key, sizeof key) != 0)
-        *recent = find_or_add(stats, &key, hash, name);
-    return *recent;
+    return find_or_add(stats, &key, hash_of(&key), name);
 }
 
-static kt_sum *take_launch(void *state, const kt_source *source, const kerntape_record *record,
-                           const kt_name *name)
+static kt_sum *find_sum(void *state, const kt_source *source, const kerntape_record *record,
+                        const kt_name *name)
 {
     kt_stats *stats = state;
     group *own = group_of(stats, source->tape, record, name);
@@ -158,11 +146,15 @@ static kt_sum *take_launch(void *state, const kt_source *source, const kerntape_
         own->failed++;
         return NULL;
     }
-    own->launches++;
+
     own->listed |= kt_is_listed_graph(record);
-    if (record->timing == KERNTAPE_TIMED)
-        kt_distribution_add(&own->durations, record->gpu_ns, record->weight ? record->weight : 1);
     return &own->sum;
+}
+
+static void take_timed(kt_sum *sum, const kerntape_record *launch)
+{
+    kt_distribution_add(&((group *)sum)->durations, launch->gpu_ns,
+                        launch->weight ? launch->weight : 1);
 }
 
 static void end_tape(void *state, const kt_source *source)
@@ -173,7 +165,7 @@ static void end_tape(void *state, const kt_source *source)
 
 kt_analysis kt_stats_analysis(kt_stats *stats)
 {
-    return (kt_analysis){stats, NULL, end_tape, take_launch};
+    return (kt_analysis){stats, NULL, end_tape, find_sum, take_timed};
 }
 
 static int64_t sort_value(const group *row, kt_order order)
@@ -182,7 +174,7 @@ static int64_t sort_value(const group *row, kt_order order)
     case KT_SORT_TOTAL:
         return row->estimate.total_ns >= 0 ? row->estimate.total_ns : row->estimate.high_ns;
     case KT_SORT_LAUNCHES:
-        return row->launches;
+        return row->sum.launches;
     case KT_SORT_MEAN:
         return row->estimate.mean_ns;
     case KT_SORT_MIN:
@@ -212,7 +204,7 @@ static int compare_rows(const void *left, const void *right, void *order_pointer
     kt_order order = *(kt_order *)order_pointer;
     const int steps[] = {
         rising(sort_value(b, order), sort_value(a, order)),
-        order == KT_SORT_NAME ? 0 : rising(b->launches, a->launches),
+        order == KT_SORT_NAME ? 0 : rising(b->sum.launches, a->sum.launches),
         a->name == b->name ? 0 : strverscmp(a->name->text, b->name->text),
         rising(a->key.rank, b->key.rank),
         rising(a->key.device, b->key.device),
@@ -265,7 +257,7 @@ static void describe_row(const void *source, size_t index, kt_row *row)
     kt_put_text(row, "name", "kernel", KT_KERNEL, of->name ? of->name->text : NULL);
     kt_put_text(row, "kind", NULL, KT_TEXT, of->name ? kerntape_kind_name(of->name->kind) : NULL);
     describe_split(stats->options.by, of, row);
-    kt_put(row, "launches", "launches", KT_COUNT, of->launches);
+    kt_put(row, "launches", "launches", KT_COUNT, of->sum.launches);
     kt_put(row, "timed", stats->any_estimate ? "timed" : NULL, KT_COUNT, of->sum.timed)->spare = 2;
     kt_put(row, "failed", stats->any_failed ? "failed" : NULL, KT_COUNT, of->failed);
     kt_put(row, NULL, "total", KT_DURATION, bounded ? estimate->high_ns : estimate->total_ns)
@@ -313,7 +305,7 @@ kt_table kt_stats_finish(kt_stats *stats)
         finish_group(stats, each);
         stats->rows[stats->row_count++] = each;
         KT_RESERVE(counted, counted_capacity, each->name->index + 1);
-        if (each->launches && !counted[each->name->index]) {
+        if (each->sum.launches && !counted[each->name->index]) {
             counted[each->name->index] = true;
             ++*(each->name->kind == KERNTAPE_GRAPH ? &stats->graphs : &stats->kernels);
         }

@@ -3,7 +3,7 @@
 #include "analyze/memory.h"
 
 /* Past this many, new shapes and nodes share a stratum, which only widens the interval. */
-enum { MOST_STRATA = 100000, RECENT = 1 << 14 };
+enum { MOST_STRATA = 100000 };
 
 typedef enum { DIRECT, IN_GRAPH, LISTED_GRAPH, UNLISTED_GRAPH } role;
 
@@ -51,8 +51,8 @@ static role role_of(const kerntape_record *launch)
     return launch->node >= 0 ? IN_GRAPH : DIRECT;
 }
 
-void kt_strata_add(kt_strata *strata, kt_sum *group, const kt_name *name,
-                   const kerntape_record *launch)
+kt_timings *kt_strata_find(kt_strata *strata, kt_sum *group, const kt_name *name,
+                           const kerntape_record *launch)
 {
     const stratum_key key = {group,
                              name,
@@ -62,15 +62,11 @@ void kt_strata_add(kt_strata *strata, kt_sum *group, const kt_name *name,
                              {launch->grid[0], launch->grid[1], launch->grid[2]},
                              launch->block[0],
                              launch->dynamic_shared_bytes};
-    if (!strata->recent)
-        strata->recent = XCNEWVEC(stratum *, RECENT);
-    stratum **recent = &strata->recent[hash_of(&key) % RECENT];
-    if (!*recent || memcmp(&(*recent)->key, &key, sizeof key) != 0)
-        *recent = find_or_add(&strata->table, &key, HASH_COUNT(strata->table) < MOST_STRATA);
-    if (!*recent)
-        *recent = find_or_add(&strata->table,
-                              &(stratum_key){.group = group, .name = name, .role = key.role}, true);
-    kt_timings_add(&(*recent)->timings, launch);
+    stratum *found = find_or_add(&strata->table, &key, HASH_COUNT(strata->table) < MOST_STRATA);
+    if (!found)
+        found = find_or_add(&strata->table,
+                            &(stratum_key){.group = group, .name = name, .role = key.role}, true);
+    return &found->timings;
 }
 
 /* A kernel's launches in graphs and outside them are kept apart: the warm-up before a capture says
@@ -106,6 +102,6 @@ void kt_strata_finish(kt_strata *strata, const kerntape_tape *tape, kt_sums *sum
     }
     KT_HASH_FREE(peers, free);
     KT_HASH_FREE(strata->table, free);
-    free(strata->recent);
+
     *strata = (kt_strata){0};
 }

@@ -17,7 +17,7 @@ typedef struct kt_sums {
 /* Starts as zeros. */
 typedef struct kt_strata {
     struct kt_stratum *table;
-    struct kt_stratum **recent;
+
 } kt_strata;
 
 /* Whether the record is a graph launch that comes with records of its kernels. */
@@ -26,9 +26,10 @@ static inline bool kt_is_listed_graph(const kerntape_record *launch)
     return launch->kind == KERNTAPE_GRAPH && launch->count >= 0;
 }
 
-/* `group` is an analysis's own sum for the launch, or NULL. It must last until the finish. */
-void kt_strata_add(kt_strata *strata, kt_sum *group, const kt_name *name,
-                   const kerntape_record *launch);
+/* What to add the launch to, until the finish. `group` is an analysis's own sum for it, which must
+ * last as long, or NULL. */
+kt_timings *kt_strata_find(kt_strata *strata, kt_sum *group, const kt_name *name,
+                           const kerntape_record *launch);
 
 /* Adds each stratum to its group and to `sums`, and leaves `strata` as it started. */
 void kt_strata_finish(kt_strata *strata, const kerntape_tape *tape, kt_sums *sums);

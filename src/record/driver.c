@@ -2,9 +2,10 @@
 
 #include <stddef.h>
 
+#include "record/hot.h"
 #include "record/loader.h"
 
-kt_driver kt_cuda;
+KT_HOT_DATA kt_driver kt_cuda;
 
 /* Stands in for any signature: on both of our ABIs, the caller cleans up the arguments. */
 static CUresult unsupported(void)

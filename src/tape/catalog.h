@@ -13,6 +13,7 @@ typedef struct {
     size_t kernel_count;
     kt_bytes devices;  /* the array behind tape.devices */
     kt_bytes settings; /* the array behind tape.settings */
+    uint64_t sites;    /* met so far, in all frames */
     bool failed;       /* memory ran out; what was returned since is safe to read, but wrong */
 } kt_catalog;
 

@@ -88,21 +88,34 @@ static const char *next_text(kt_span *values)
     return (const char *)text;
 }
 
-static void take_numbers(kt_column_cursor *column, char *field, const char *end, size_t stride)
+/* Inlined twice, so that neither loop asks about the sign. */
+__attribute__((always_inline)) static inline void
+take_numbers(kt_column_cursor *column, bool is_signed, char *field, size_t count, size_t stride)
 {
     /* Copies, which the compiler can keep in registers. */
     kt_span values = column->values;
     uint64_t scale = column->scale;
-    bool is_signed = column->encoding == KT_SIGNED;
+    const char *end = field + count * stride;
+    for (uint64_t word; end - field >= (ptrdiff_t)(8 * stride); values.at += 8) {
+        memcpy(&word, values.at, sizeof word); /* eight values take eight bytes at least */
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++, field += stride)
+            *(uint64_t *)field = (is_signed ? kt_unzigzag(values.at[i]) : values.at[i]) * scale;
+    }
     for (; field < end; field += stride) {
         uint64_t value = 0;
-        if (values.end - values.at >= 2 && (values.at[0] & values.at[1]) < 0x80) {
-            /* One byte or two, without a branch that noisy times would defeat. */
-            unsigned longer = values.at[0] >> 7;
-            value = (values.at[0] & 0x7fU) | ((unsigned)values.at[1] << 7 & -longer);
-            values.at += 1 + longer;
+        if (values.end - values.at >= 3 && (values.at[0] & values.at[1] & values.at[2]) < 0x80) {
+            /* Up to three bytes, without a branch that noisy times would defeat. */
+            unsigned second = values.at[0] >> 7, third = (values.at[0] & values.at[1]) >> 7;
+            value = (values.at[0] & 0x7fU) | ((values.at[1] & 0x7fU) << 7 & -second) |
+                    ((unsigned)values.at[2] << 14 & -third);
+            values.at += 1 + second + third;
         } else {
-            kt_span_varint(&values, &value);
+            kt_span rest = values;
+            kt_span_varint(&rest, &value);
+            values.at = rest.at;
         }
         *(uint64_t *)field = (is_signed ? kt_unzigzag(value) : value) * scale;
     }
@@ -131,8 +144,10 @@ size_t kt_decoder_take(kt_decoder *decoder, kt_block_type type, void *rows, size
         if (schema->columns[i].encoding == KT_TEXT)
             for (; field < end; field += schema->row_bytes)
                 *(const char **)field = next_text(&column->values);
+        else if (column->values.at && column->encoding == KT_SIGNED)
+            take_numbers(column, true, field, count, schema->row_bytes);
         else if (column->values.at)
-            take_numbers(column, field, end, schema->row_bytes);
+            take_numbers(column, false, field, count, schema->row_bytes);
     }
     return count;
 }

@@ -106,6 +106,7 @@ static void read_sites(kt_frame *frame, kt_catalog *catalog)
     }
     KT_EACH_ROW (&frame->decoder, KT_BLOCK_SITE, kt_site_row, row) {
         site added = {site_record(frame, catalog, &row), row.first_node, row.node_count};
+        added.record.site = ++catalog->sites;
         append(catalog, &frame->sites, &added, sizeof added);
     }
     KT_EACH_ROW (&frame->decoder, KT_BLOCK_NODE, kt_node_row, row)
@@ -307,6 +308,7 @@ static bool next_open_call(kt_frame *frame, kerntape_record *record)
         return false;
     copy_site(frame, row.site, record);
     record->kind = KERNTAPE_OPEN_CALL;
+    record->site = 0;
     record->result = KERNTAPE_UNKNOWN;
     record->host_start_ns = amount(row.start_ns);
     record->host_ns = amount(row.waited_ns);

@@ -51,8 +51,10 @@ bool kt_overdue_give_up(kt_overdue *overdue, kerntape_record *launch)
 {
     held *oldest = overdue->launches;
     /* Its kernels were to come with its outcome, so now it has to stand for them. */
-    if (oldest && oldest->record.count > 0 && !oldest->listed)
+    if (oldest && oldest->record.count > 0 && !oldest->listed) {
         oldest->record.count = KERNTAPE_UNKNOWN;
+        oldest->record.site = 0;
+    }
     return take(overdue, oldest, launch);
 }
 

@@ -119,7 +119,7 @@ static outcome play(const job *played)
             record.gpu_ns = llround(next.gpu_ns) + bias_ns;
             kt_sampler_learn(kernel, record.gpu_ns);
         }
-        kt_strata_add(&strata, NULL, &name, &record);
+        kt_timings_add(kt_strata_find(&strata, NULL, &name, &record), &record);
     }
     const kerntape_device device = {.bias_error_ns = played->bias_error_ns}, *devices = &device;
     kt_sums sums = {0};
