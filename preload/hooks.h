@@ -119,7 +119,7 @@
 /* Passes on any function's arguments unread, if they are at most six integers and pointers. */
 #define KT_WORDS_PARAMETERS void *a, void *b, void *c, void *d, void *e, void *f
 #define KT_WORDS_ARGUMENTS a, b, c, d, e, f
-#define KT_HANDLE_PARAMETERS void *handle
+#define KT_HANDLE_PARAMETERS void *handle /* NOLINT(bugprone-macro-parentheses) */
 #define KT_HANDLE_ARGUMENTS handle
 #define KT_DEVICE_PARAMETERS CUdevice device
 #define KT_DEVICE_ARGUMENTS device

@@ -88,7 +88,7 @@ kt_entry *kt_lane_reserve(kt_lane *lane, int64_t now_ns);
 KT_INLINE kt_entry *kt_lane_entry(kt_lane *lane, uint32_t slot)
 {
     /* The writer read the lines ahead last, and the driver's barriers would wait for them. */
-    kt_prefetch_to_write(&lane->entries[slot] + 2 * KT_CACHE_LINE / sizeof(kt_entry));
+    kt_prefetch_to_write(&lane->entries[slot] + 2 * (KT_CACHE_LINE / sizeof(kt_entry)));
     return &lane->entries[slot];
 }
 

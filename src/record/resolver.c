@@ -58,7 +58,10 @@ static void hand_on(kt_pool *pool, kt_bracket *bracket)
 
 static queue *queue_for(kt_pool *pool, uint64_t stream)
 {
-    queue_key key = {pool, stream};
+    queue_key key;
+    memset(&key, 0, sizeof key); /* its bytes are hashed */
+    key.pool = pool;
+    key.stream = stream;
     queue *found;
     HASH_FIND(hh, queues, &key, sizeof key, found);
     if (found || !(found = calloc(1, sizeof *found)))

@@ -162,7 +162,7 @@ WAYS: dict[str, Callable[..., Times]] = {
 
 def build(name: str) -> Callable[[], Any]:
     """The job, with two causes of noise taken away: garbage collection and changes of core."""
-    step = JOBS[name]()
+    step: Callable[[], Any] = JOBS[name]()
     for _ in range(3):
         float(step())
     recorder("pause")  # not sooner: its threads would start later, and inherit the pinning

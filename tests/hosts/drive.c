@@ -105,7 +105,7 @@ static atomic_int ticks;
 static void tick(int number)
 {
     (void)number;
-    kerntape_step(); /* NOLINT(bugprone-signal-handler): it is safe after its first call */
+    kerntape_step();
     ticks++;
 }
 
@@ -113,7 +113,7 @@ static void tick(int number)
 static void step_by_signal(char **a)
 {
     struct timeval period = {0, number(a[0], 0)};
-    signal(SIGALRM, tick);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
     if (!a[0])
         printf("%d\n", ticks);

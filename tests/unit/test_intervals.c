@@ -92,7 +92,7 @@ static outcome play(const job *played)
     uint64_t random = (uint64_t)lrand48();
     int64_t bias_ns = random_below(2 * played->bias_error_ns + 1) - played->bias_error_ns;
     uint8_t merits[KERNELS];
-    for (uint16_t kernel = 0; kernel < KERNELS; kernel++)
+    for (int kernel = 0; kernel < KERNELS; kernel++)
         merits[kernel] = kt_sampler_merit(kernel, false);
 
     kt_strata strata = {0};

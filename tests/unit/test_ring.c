@@ -12,7 +12,7 @@ static uint64_t slots[SLOTS];
 
 TEST(a_full_ring_refuses_until_a_slot_is_popped)
 {
-    uint32_t slot;
+    uint32_t slot = 0;
     for (uint32_t i = 0; i < SLOTS; i++) {
         assert_true(kt_ring_reserve(&ring, SLOTS, &slot));
         assert_int_equal(slot, i);

@@ -144,13 +144,14 @@ def jax_training() -> Step:
             x = jnp.tanh(x @ weight)
         return jnp.mean(x**2)
 
-    @jax.jit
     def train(weights: Any) -> Any:
         loss, gradients = jax.value_and_grad(loss_of)(weights)
         return [w - 0.01 * g for w, g in zip(weights, gradients, strict=True)], loss
 
+    compiled_train = jax.jit(train)
+
     def step() -> Any:
-        state[0], loss = train(state[0])
+        state[0], loss = compiled_train(state[0])
         return loss
 
     return step

@@ -132,10 +132,11 @@ static void run_node(const struct sim_node *node, struct sim_queue *lane)
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         sim_region_queue(work->allocation, work->params.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC, lane);
         break;
-    default:
+    default: {
         struct sim_program program = work->program;
         program.in_graph = true;
         sim_queue_push(lane, &program);
+    }
     }
 }
 
