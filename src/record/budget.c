@@ -25,7 +25,7 @@ int64_t kt_budget_credit_ns(kt_account account)
 
 int64_t kt_budget_income_ns(kt_account account)
 {
-    return (int64_t)(kt_option.budget * terms[account].share[has_graphs] * KT_SECOND);
+    return (int64_t)(kt_option.budget * terms[account].share[atomic_load(&has_graphs)] * KT_SECOND);
 }
 
 void kt_budget_open(void)

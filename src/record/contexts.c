@@ -9,6 +9,7 @@
 /* The lock is for changing the list. An unlinked context keeps its `next`, so readers need none. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(kt_context *) list;
+static kt_context *volatile buried; /* so that a job's leak checker does not report them */
 
 kt_context *kt_contexts_first(void)
 {
@@ -64,8 +65,11 @@ void kt_context_bury(kt_context *context)
     _Atomic(kt_context *) *link = &list;
     while (*link && *link != context)
         link = &(*link)->next;
-    if (*link)
+    if (*link) {
         *link = context->next;
+        context->next_buried = buried;
+        buried = context;
+    }
     pthread_mutex_unlock(&list_lock);
 }
 

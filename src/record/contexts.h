@@ -17,6 +17,7 @@ typedef struct kt_context {
     atomic_bool visited;  /* the resolver is making calls with its handles */
     atomic_int unsettled; /* brackets that the resolver has yet to finish */
     _Atomic(struct kt_context *) next;
+    struct kt_context *next_buried;
 
     /* Set by the first thread that times a launch in it, and ready once `prepared`. */
     atomic_bool preparing, prepared;

@@ -93,7 +93,8 @@ kt_gate *kt_instruments_take_gate(kt_instruments *instruments)
 {
     for (int tries = 0; tries < 16; tries++) {
         unsigned index = instruments->next_gate++ % KT_GATES;
-        if (!atomic_exchange(&instruments->gate_taken[index], true))
+        uint64_t bit = UINT64_C(1) << index % 64;
+        if (!(atomic_fetch_or(&instruments->gates_taken[index / 64], bit) & bit))
             return &instruments->gates[index];
     }
     return NULL;
@@ -101,8 +102,10 @@ kt_gate *kt_instruments_take_gate(kt_instruments *instruments)
 
 void kt_instruments_give_gate(kt_instruments *instruments, const kt_gate *gate)
 {
-    if (gate)
-        instruments->gate_taken[gate - instruments->gates] = false;
+    if (!gate)
+        return;
+    size_t index = (size_t)(gate - instruments->gates);
+    atomic_fetch_and(&instruments->gates_taken[index / 64], ~(UINT64_C(1) << index % 64));
 }
 
 static size_t pages_for(size_t stamps)

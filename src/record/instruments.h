@@ -27,7 +27,7 @@ typedef struct {
     bool programmatic; /* a stamp can wait for the kernel before it without holding the queue */
     kt_gate *gates;    /* NULL if there are no instruments */
     atomic_uint next_gate;
-    atomic_bool gate_taken[KT_GATES];
+    _Atomic uint64_t gates_taken[KT_GATES / 64]; /* a bit for each */
     _Atomic uint64_t *stamps;
     bool page_taken[KT_STAMP_PAGES];
 } kt_instruments;

@@ -24,7 +24,9 @@ typedef struct kept_library {
 
 static _Atomic(kept_library *) kept;
 
-kt_dlsym_function *kt_loader_next_dlsym(void)
+/* A sanitizer's runtime calls dlsym, and so this, before it is ready. */
+__attribute__((no_sanitize("address", "thread", "undefined"))) kt_dlsym_function *
+kt_loader_next_dlsym(void)
 {
     static _Atomic(kt_dlsym_function *) known;
     kt_dlsym_function *next = atomic_load_explicit(&known, memory_order_relaxed); /* only code */

@@ -157,7 +157,7 @@ static void take_entry(kt_lane *lane, const kt_entry *entry)
 static void note_open_call(kt_lane *lane, int64_t start_ns)
 {
     int64_t waited_ns = kt_clock_since(start_ns);
-    const kt_site *site = &lane->written_sites[lane->call.slot].site;
+    const kt_site *site = &lane->written_sites[atomic_load(&lane->call.slot)].site;
     if (waited_ns < OPEN_CALL_NS || lane->call.start_ns != start_ns)
         return;
     kt_draft_open_call(&draft, site, &lane->written_thread, start_ns, waited_ns);
