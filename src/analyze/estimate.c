@@ -173,7 +173,7 @@ kt_estimate kt_estimate_of(const kt_sum *sum)
     kt_estimate estimate = {KERNTAPE_UNKNOWN, KERNTAPE_UNKNOWN, KERNTAPE_UNKNOWN, KERNTAPE_UNKNOWN,
                             KERNTAPE_UNKNOWN};
     int64_t total_ns = kt_plus(sum->measured_ns, kt_round(sum->estimated_ns));
-    int64_t margin_ns = kt_round(sqrt(sum->above) + sum->shared_ns);
+    int64_t margin_ns = kt_round(hypot(sqrt(sum->above), sum->shared_ns));
     if (!sum->unbounded && sum->launches)
         estimate.high_ns = kt_plus(kt_plus(total_ns, margin_ns), kt_round(sum->bound_ns));
     if (sum->launches == sum->unknown)
@@ -182,7 +182,7 @@ kt_estimate kt_estimate_of(const kt_sum *sum)
     estimate.margin_ns = margin_ns;
     estimate.mean_ns = kt_round((double)total_ns / (double)(sum->launches - sum->unknown));
     /* Sampling cannot take away what was measured. */
-    int64_t below_ns = kt_round(fmin(sqrt(sum->below), sum->estimated_ns) + sum->shared_ns);
+    int64_t below_ns = kt_round(hypot(fmin(sqrt(sum->below), sum->estimated_ns), sum->shared_ns));
     estimate.low_ns = total_ns > below_ns ? total_ns - below_ns : 0;
     return estimate;
 }

@@ -27,9 +27,15 @@ bool kt_draft_init(kt_draft *draft, int64_t start_ns)
     return draft->encoder;
 }
 
+/* `step_ns` is a power of two. */
+static int64_t rounded_to(int64_t step_ns, int64_t ns)
+{
+    return (ns + step_ns / 2) & -step_ns;
+}
+
 static int64_t rounded(int64_t ns)
 {
-    return (ns + KT_TICK_NS / 2) & -KT_TICK_NS;
+    return rounded_to(KT_TICK_NS, ns);
 }
 
 static int64_t since_epoch(const kt_draft *draft, int64_t ns)
@@ -169,13 +175,14 @@ uint64_t kt_draft_launch(kt_draft *draft, const kt_entry *entry, uint64_t site_r
 {
     uint64_t id = draft->first_launch + kt_encoder_rows(draft->encoder, KT_BLOCK_LAUNCH);
     int64_t start_ns = since_epoch(draft, entry->start_ns);
+    int64_t runtime_ns = kt_max(KT_RUNTIME_STEP_NS, entry->host_ns - driver_ns);
     const kt_launch_row row = {
         .site = site_row,
         .timing = entry->timing,
         .host_gap_ns = start_ns - draft->last.host_end_ns,
         .host_ns = (uint64_t)rounded(kt_max(0, entry->host_ns)),
-        .driver_ns = (uint64_t)rounded(driver_ns),
-        .own_ns = (uint64_t)rounded(entry->own_ns),
+        .runtime_ns = driver_ns ? (uint64_t)rounded_to(KT_RUNTIME_STEP_NS, runtime_ns) : 0,
+        .own_ns = (uint64_t)rounded_to(KT_OWN_STEP_NS, entry->own_ns),
         .weight = kt_sampler_weights[entry->odds],
         .window = entry->window,
     };

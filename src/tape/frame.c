@@ -229,6 +229,15 @@ static const kt_launch_row *next_launch_row(kt_frame *frame)
     return frame->batch_size ? &frame->batch[frame->batch_next++] : NULL;
 }
 
+static int64_t driver_part_ns(const kerntape_record *launch, int64_t runtime_ns)
+{
+    if (launch->api == launch->driver_api) /* equal texts are kept once */
+        return launch->host_ns;
+    if (!runtime_ns)
+        return KERNTAPE_UNKNOWN;
+    return launch->host_ns > runtime_ns ? launch->host_ns - runtime_ns : 0;
+}
+
 static bool next_launch(kt_frame *frame, kerntape_record *record)
 {
     for (const kt_launch_row *row; (row = next_launch_row(frame));) {
@@ -241,9 +250,7 @@ static bool next_launch(kt_frame *frame, kerntape_record *record)
         record->launch_id = amount(frame->head.first_launch + index);
         record->host_start_ns = amount(start_ns);
         record->host_ns = amount(row->host_ns);
-        /* Equal texts are kept once. */
-        record->driver_ns =
-            record->api == record->driver_api ? record->host_ns : zero_is_unknown(row->driver_ns);
+        record->driver_ns = driver_part_ns(record, amount(row->runtime_ns));
         record->own_ns = amount(row->own_ns);
         record->weight = (uint32_t)row->weight;
         record->window = (uint32_t)row->window;

@@ -16,6 +16,9 @@ enum {
     KT_MAX_COLUMNS = 32,
     /* The GPU's timer ticks no faster, and reading the host's clock takes as long. */
     KT_TICK_NS = 32,
+    /* Finer steps of these two would be noise that takes a seventh of a fully timed tape. */
+    KT_RUNTIME_STEP_NS = 128,
+    KT_OWN_STEP_NS = 512,
 };
 
 typedef enum { KT_UNSIGNED = 0, KT_SIGNED = 1, KT_TEXT = 2 } kt_encoding;
@@ -90,14 +93,14 @@ typedef enum { KT_UNSIGNED = 0, KT_SIGNED = 1, KT_TEXT = 2 } kt_encoding;
     COLUMN(row, 22, first_node, UNSIGNED, 1)           \
     COLUMN(row, 23, node_count, UNSIGNED, 1)
 
-#define KT_LAUNCH_COLUMNS(COLUMN, row)              \
-    COLUMN(row, 1, site, UNSIGNED, 1)               \
-    COLUMN(row, 2, timing, UNSIGNED, 1)             \
-    COLUMN(row, 3, host_gap_ns, SIGNED, KT_TICK_NS) \
-    COLUMN(row, 4, host_ns, UNSIGNED, KT_TICK_NS)   \
-    COLUMN(row, 5, driver_ns, UNSIGNED, KT_TICK_NS) \
-    COLUMN(row, 6, own_ns, UNSIGNED, KT_TICK_NS)    \
-    COLUMN(row, 7, weight, UNSIGNED, 1)             \
+#define KT_LAUNCH_COLUMNS(COLUMN, row)                       \
+    COLUMN(row, 1, site, UNSIGNED, 1)                        \
+    COLUMN(row, 2, timing, UNSIGNED, 1)                      \
+    COLUMN(row, 3, host_gap_ns, SIGNED, KT_TICK_NS)          \
+    COLUMN(row, 4, host_ns, UNSIGNED, KT_TICK_NS)            \
+    COLUMN(row, 5, runtime_ns, UNSIGNED, KT_RUNTIME_STEP_NS) \
+    COLUMN(row, 6, own_ns, UNSIGNED, KT_OWN_STEP_NS)         \
+    COLUMN(row, 7, weight, UNSIGNED, 1)                      \
     COLUMN(row, 8, window, UNSIGNED, 1)
 
 #define KT_TIMING_COLUMNS(COLUMN, row)             \

@@ -32,7 +32,9 @@ def main() -> None:
     given = parser.parse_args()
 
     driver = {} if given.gpu else {"LD_LIBRARY_PATH": str(BUILD / "sim")}
-    bare_bytes = load(given.threads, min(given.launches, given.rate), given.rate, **driver)[-1][1]
+    for _ in range(2):  # on a GPU, the first run also holds the PTX compiler
+        bare = load(given.threads, min(given.launches, given.rate), given.rate, **driver)
+    bare_bytes = bare[-1][1]
     with tempfile.TemporaryDirectory() as scratch:
         folder = str(given.keep or scratch)
         recording = {"LD_PRELOAD": str(BUILD / "lib/libkerntape.so"), "KERNTAPE_DIR": folder}

@@ -30,7 +30,8 @@ def outcome_columns(outcome):
 def call_columns(launch):
     direct = launch.site.api == launch.site.driver_api
     row = {"host_ns": launch.host_ns, "own_ns": launch.own_ns, "window": launch.window or None}
-    row["driver_ns"] = launch.host_ns if direct else launch.driver_ns or None
+    apart_ns = max(0, launch.host_ns - launch.runtime_ns) if launch.runtime_ns else None
+    row["driver_ns"] = launch.host_ns if direct else apart_ns
     if launch.timing in WITH_GPU_TIMES:
         returned_ns = launch.host_start_ns + launch.host_ns + launch.own_ns
         row["queue_ns"] = max(0, launch.gpu_start_ns - returned_ns)

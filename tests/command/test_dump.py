@@ -36,7 +36,7 @@ def random_tape(seed):
             each.gpu_start_ns = at_ns + rng.randrange(4 * 10**6)
             each.gpu_ns = rng.randrange(10**9)
         each.host_ns, each.own_ns = rng.randrange(10**6), rng.randrange(10**6)
-        each.driver_ns = rng.choice([0, each.host_ns // 2])
+        each.runtime_ns = rng.choice([0, each.host_ns // 2, each.host_ns + 128])
         each.weight, each.window = rng.choice([0, 1, 2**24]), rng.choice([0, 1, 65535])
         each.frames_late = rng.choice([0, 0, 0, 1, 9]) if each.timing != tapefile.UNFINISHED else 0
         tape.launches.append(each)

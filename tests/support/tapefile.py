@@ -51,7 +51,7 @@ SCHEMA = {
         "grid_z block_x block_y block_z cluster_x cluster_y cluster_z dynamic_shared_bytes "
         "+kernel_count first_node node_count",
     ),
-    "launch": (7, "site timing ~host_gap_ns host_ns driver_ns own_ns weight window"),
+    "launch": (7, "site timing ~host_gap_ns host_ns runtime_ns own_ns weight window"),
     "timing": (8, "~launch_step timing ~gpu_gap_ns gpu_ns"),
     "loss": (9, "time_ns count tid $reason"),
     "open_call": (10, "site start_ns waited_ns"),
@@ -69,7 +69,7 @@ SITE_FIELDS = (
     "kind graph tid thread_name device stream api driver_api result dynamic_shared_bytes "
     "kernel_count"
 )
-LAUNCH_FIELDS = "host_ns driver_ns own_ns weight window"
+LAUNCH_FIELDS = "host_ns runtime_ns own_ns weight window"
 
 Row = dict[str, Any]  # by column name; None is unknown, and text holds any bytes as surrogates
 Frame = dict[str, list[Row]]  # by block name
@@ -123,7 +123,7 @@ class Launch:
     gpu_ns: int = 0
     timing: int = TIMED
     host_ns: int = 3840
-    driver_ns: int = 3200  # as stored
+    runtime_ns: int = 640
     own_ns: int = 1920
     weight: int = 0
     window: int = 0
