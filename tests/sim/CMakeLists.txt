@@ -59,7 +59,9 @@ endfunction()
 
 set(tests_dir ${PROJECT_BINARY_DIR}/tests)
 sim_program(sim_example example ${sim_dir} example.c)
-sim_program(conformance conformance ${tests_dir} check.c conformance/main.c conformance/graphs.c
+sim_program(conformance conformance ${tests_dir} check.c conformance/main.c conformance/common.c
+            conformance/lookups.c conformance/streams.c conformance/capture.c
+            conformance/contexts.c conformance/graphs.c
             conformance/graph_replay.c conformance/graph_structure.c conformance/graph_updates.c)
 sim_program(sim_test_graphs test_graphs ${tests_dir}/sim test_graphs.c check.c conformance/graphs.c)
 sim_program(sim_test_driver test_driver ${tests_dir}/sim test_driver.c check.c)
