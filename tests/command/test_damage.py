@@ -5,7 +5,7 @@ import random
 
 import pytest
 from command.driver import copied, launch, replay
-from support.tapefile import START_NS, Tape, encode_frame, encode_rows, pack, split
+from support.tapefile import START_NS, Tape, content_of, encode_frame, pack, split
 
 PER_FRAME = 4
 
@@ -62,7 +62,7 @@ def test_nonsense_under_a_good_checksum_never_crashes(kerntape):
     tape = Tape([launch(f"_Z1kILi{n % 3}EEvv", n, frames_late=n % 2) for n in range(20)])
     tape.launches[4:6] = [replay(["a", None, "b"], window=1), copied("ab", [5, 6], weight=3)]
     first, *rest = split(tape, 10)
-    content = b"".join(encode_rows(name, rows) for name, rows in first.items() if rows)
+    content = content_of(first)
     for n in range(1000):
         changed = bytearray(content)
         for _ in range(rng.randrange(1, 4)):

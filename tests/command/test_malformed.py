@@ -13,10 +13,10 @@ from support.tapefile import (
     UNSIGNED,
     Site,
     Tape,
+    content_of,
     encode_block,
     encode_column,
     encode_frame,
-    encode_rows,
     pack,
     split,
 )
@@ -33,10 +33,6 @@ def three_frames():
     frames = split(Tape([*plain, *middle, *plain]), PER_FRAME)
     frames[1]["open_call"] = [{"site": KERNEL_SITE, "start_ns": START_NS, "waited_ns": 1}]
     return frames
-
-
-def content_of(frame):
-    return b"".join(encode_rows(name, rows) for name, rows in frame.items() if rows)
 
 
 def assert_only_the_middle_is_lost(kerntape, middle):
