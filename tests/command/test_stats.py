@@ -161,6 +161,22 @@ def test_the_next_commands_work(kerntape):
         assert [row["grid_x"] for row in kerntape.rows(*words)] == [1, 2]
 
 
+@pytest.mark.parametrize("timed", [4, 10, 60])
+def test_intervals_cover_the_true_total_95_times_in_100(kerntape, timed):
+    rng, launches, totals = random.Random(timed), [], {}
+    for kernel in range(600):
+        values = [round(rng.gauss(50_000, 5_000)) for _ in range(80)]
+        totals[f"k{kernel}"] = sum(values)
+        launches += [launch(f"k{kernel}", ns, timing=int(n < timed)) for n, ns in enumerate(values)]
+    kerntape.write(launches)
+    rows = kerntape.rows("stats")
+    covered = sum(
+        row["total_low_ns"] <= totals[row["name"]] <= row["total_high_ns"] for row in rows
+    )
+    assert 0.92 < covered / len(totals) < 0.98
+    assert sum(row["total_ns"] for row in rows) == pytest.approx(sum(totals.values()), rel=0.01)
+
+
 def test_absurd_durations_do_not_overflow(kerntape):
     kerntape.write([launch("a", 2**63 - 1)] * 300 + [launch("a", 2**64 - 1), launch("a", 0)])
     (row,) = kerntape.rows("stats")

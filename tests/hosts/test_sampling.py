@@ -39,5 +39,5 @@ def test_windows_are_unbroken_and_show_the_overlap(tapes):
 
 
 def test_a_new_kernel_is_timed_however_late_it_comes(tapes):
-    tapes.record(drive("launch:a:20000:60000 launch:late:1000 sync"))
-    assert tapes.kernels()[-1]["weight"] == 1 and tapes.info()["untimed_not_sampled"] > 1000
+    tapes.record(drive("launch:a:20000:100000 launch:late:1000 sync"))
+    assert tapes.kernels()[-1]["weight"] == 1 and tapes.info()["untimed_not_sampled"] > 30000
