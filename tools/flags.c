@@ -92,7 +92,7 @@ static bool set_device(kt_request *request, const char *value)
 static bool set_from(kt_request *request, const char *value)
 {
     bool good = parse_duration(&request->filter.from_ns, value);
-    /* From 0 keeps the call that started the recording, which began just before it. */
+    /* From 0 also keeps calls that began just before the recording. */
     request->filter.has_from = request->filter.from_ns > 0;
     return good;
 }

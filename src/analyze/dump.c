@@ -38,7 +38,7 @@ static void describe(kt_row *row, const kerntape_tape *tape, const kerntape_reco
     bool launch = kt_is_launch(record), call = name != NULL;
 
     row->count = 0;
-    /* It can be negative: the call that starts the recording began before it. */
+    /* It can be negative: another thread's call may have begun just before the recording. */
     kt_put_cell(row, NULL, "time", KT_OFFSET, record->host_start_ns >= 0)->integer =
         kt_minus(record->host_start_ns, origin_ns);
     kt_put_text(row, "kind", NULL, KT_TEXT, kerntape_kind_name(record->kind));

@@ -39,7 +39,6 @@ struct kt_stats {
     kt_stats_options options;
     bool split;
     group *groups;
-
     host *hosts, *tape_host;
 
     /* Known at the end. */
@@ -112,9 +111,10 @@ static unsigned hash_of(const group_key *key)
     return (unsigned)((hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
 }
 
-static group *find_or_add(kt_stats *stats, const group_key *key, unsigned hash, const kt_name *name)
+static group *find_or_add(kt_stats *stats, const group_key *key, const kt_name *name)
 {
     group *found;
+    unsigned hash = hash_of(key);
     HASH_FIND_BYHASHVALUE(hh, stats->groups, key, sizeof *key, hash, found);
     if (!found) {
         found = XCNEW(group);
@@ -131,7 +131,7 @@ static group *group_of(kt_stats *stats, const kerntape_tape *tape, const kerntap
 {
     group_key key = {.name_index = name->index};
     fill_key(stats, &key, tape, launch);
-    return find_or_add(stats, &key, hash_of(&key), name);
+    return find_or_add(stats, &key, name);
 }
 
 static kt_sum *find_sum(void *state, const kt_source *source, const kerntape_record *record,
@@ -146,7 +146,6 @@ static kt_sum *find_sum(void *state, const kt_source *source, const kerntape_rec
         own->failed++;
         return NULL;
     }
-
     own->listed |= kt_is_listed_graph(record);
     return &own->sum;
 }

@@ -102,6 +102,5 @@ void kt_strata_finish(kt_strata *strata, const kerntape_tape *tape, kt_sums *sum
     }
     KT_HASH_FREE(peers, free);
     KT_HASH_FREE(strata->table, free);
-
     *strata = (kt_strata){0};
 }

@@ -17,7 +17,6 @@ typedef struct kt_sums {
 /* Starts as zeros. */
 typedef struct kt_strata {
     struct kt_stratum *table;
-
 } kt_strata;
 
 /* Whether the record is a graph launch that comes with records of its kernels. */
