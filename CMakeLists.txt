@@ -7,6 +7,7 @@ set(KERNTAPE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefin
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
+include(GNUInstallDirs)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

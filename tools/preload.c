@@ -8,17 +8,44 @@
 
 #define LIBRARY_NAME "libkerntape.so"
 
+/* `way` leads from the folder of `program`, whose path has no links. To free. */
+static char *folder_beside(const char *program, const char *way)
+{
+    char *folder = xstrdup(program);
+    for (bool up = true; up; way += up ? strlen("../") : 0) {
+        if (strchr(folder, '/'))
+            *strrchr(folder, '/') = '\0';
+        up = strncmp(way, "../", strlen("../")) == 0;
+    }
+    return *way ? reconcat(folder, folder, "/", way, NULL) : folder;
+}
+
+/* Where installing puts the library; or else where building does, if it is there. To free. */
+static char *library_folder(const char *program)
+{
+    static const char *const ways[] = {KT_WAY_TO_LIBRARIES, "../lib"};
+    for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+        char *folder = folder_beside(program, ways[i]);
+        char *library = concat(folder, "/" LIBRARY_NAME, NULL);
+        bool there = access(library, F_OK) == 0;
+        free(library);
+        if (there)
+            return folder;
+        free(folder);
+    }
+    return folder_beside(program, ways[0]);
+}
+
 /* Returns the folder of the library, to free, or NULL after reporting why not. */
 static char *find_library_folder(void)
 {
-    char *prefix = realpath("/proc/self/exe", NULL);
-    if (!prefix) {
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program) {
         kt_error("cannot find " LIBRARY_NAME ": /proc/self/exe: %s", strerror(errno));
         return NULL;
     }
-    for (int level = 0; level < 2 && strchr(prefix, '/'); level++)
-        *strrchr(prefix, '/') = '\0';
-    char *folder = reconcat(prefix, prefix, "/lib", NULL);
+    char *folder = library_folder(program);
+    free(program);
     char *library = concat(folder, "/" LIBRARY_NAME, NULL);
     if (access(library, R_OK)) {
         kt_error("cannot use the recorder %s: %s", library, strerror(errno));
