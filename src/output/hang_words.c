@@ -191,9 +191,13 @@ static char *of_host(const kt_witness *witness)
 {
     const kt_process *process = witness->process;
     if (witness->call.class)
-        return xasprintf("Thread %" PRId64 " (%s) has been in %s for %s%s.", witness->call.tid,
+        return xasprintf("Thread %" PRId64 " (%s) has been in %s for %s%s.%s", witness->call.tid,
                          witness->call.thread, witness->call.api, process->mute ? "at least " : "",
-                         TIME(process->end_ns - witness->call.start_ns));
+                         TIME(process->end_ns - witness->call.start_ns),
+                         witness->call.class == KT_NCCL_CALL
+                             ? " NCCL blocks in a call that needs new connections, so its peers "
+                               "have probably made another call."
+                             : "");
     if (process->mute)
         return xstrdup("Its tape has no heartbeat, so it may be idle or dead.");
     if (witness->still_ns < BUSY_NS)

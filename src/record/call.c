@@ -9,6 +9,7 @@
 #include "record/progress.h"
 #include "record/ranges.h"
 #include "record/recorder.h"
+#include "tape/errors.h"
 
 /* What the short way takes beyond this, the thread was descheduled for. */
 #define MOST_LOOKUP_NS KT_MICROSECOND
@@ -304,6 +305,15 @@ void kt_call_add_detail(kt_lane *lane)
     call->own_ns += own_ns;
     lane->ended_ns += own_ns;
     errno = job_errno;
+}
+
+void kt_call_failed(int result)
+{
+    static KT_THREAD_LOCAL bool flushed;
+    if (flushed || !kt_fatal_error_name(result))
+        return;
+    flushed = true;
+    kt_recorder_flush();
 }
 
 void kt_call_note_cost(int64_t start_ns, bool is_launch)

@@ -109,6 +109,10 @@ KT_INLINE void kt_call_fill(kt_lane *lane, kt_entry *entry, const kt_known_site 
 /* Gathers the evidence of a call that is slow or `detailed`, and sends it. */
 KT_COLD void kt_call_add_detail(kt_lane *lane);
 
+/* Flushes the tape when a thread first gets an error that ends its context: a job that learns of a
+ * fault tends to abort before the next frame. */
+KT_COLD void kt_call_failed(int result);
+
 KT_INLINE void kt_call_stop(kt_lane *lane)
 {
     kt_call *call = &kt_this_call;
@@ -128,6 +132,7 @@ KT_INLINE void kt_call_send(kt_lane *lane)
     if (KT_UNLIKELY(call->detailed || kt_call_was_slow(lane)))
         kt_call_add_detail(lane);
     call->entry->own_ns = (uint32_t)kt_min(call->own_ns, UINT32_MAX);
+    uint16_t result = call->entry->result;
     call->entry = NULL;
     /* Release: another thread's bracket sees our launch counted before it sees the call end. */
     atomic_store_explicit(&lane->call.start_ns, 0, memory_order_release);
@@ -137,6 +142,8 @@ KT_INLINE void kt_call_send(kt_lane *lane)
         kt_timer_submit(&lane->pool, call->bracket);
         call->bracket = NULL;
     }
+    if (KT_UNLIKELY(result))
+        kt_call_failed(result);
 }
 
 KT_INLINE void kt_call_publish(kt_lane *lane)

@@ -214,6 +214,16 @@ def test_ranks_that_wait_to_make_a_communicator(kerntape):
     assert brief(examine(kerntape, tapes[:3], folder="few")[0], "rank verdict") == [(3, "no_tape")]
 
 
+@pytest.mark.parametrize("evidence", ["marks", "all", "off"])
+@pytest.mark.parametrize(("size", "certainty"), [(2, "possible"), (4, "likely")])
+def test_a_rank_that_blocks_in_a_call_of_its_own(kerntape, evidence, size, certainty):
+    plant = at(1, 5, lambda rank: rank.sync(None).stick("ncclAllGather", tf.NCCL))
+    rows, _ = examine(kerntape, train(Job(size, evidence), plant=plant))
+    assert brief(rows[:1], "rank verdict call certainty sequence marks_would_tell") == [
+        (1, "call_stuck", "ncclAllGather", certainty, 5, False)
+    ]
+
+
 def test_a_rank_that_destroys_the_communicator_early(kerntape):
     job = train(Job(4), plant=at(1, 5, lambda rank: rank.stick("ncclCommDestroy", tf.NCCL)))
     assert brief(examine(kerntape, job)[0], "rank verdict call") == [

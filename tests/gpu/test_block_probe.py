@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from support.recording import BUILD, run
@@ -93,7 +94,7 @@ def test_a_large_grid_is_partial(tapes):
 
 
 def test_a_kernel_from_nvrtc(tapes):
-    header = __file__.replace("tests/gpu/test_block_probe.py", "include/kerntape/blocks.cuh")
+    header = Path(__file__).parents[2] / "include/kerntape/blocks.cuh"
     assert tapes.record([sys.executable, "-c", THROUGH_NVRTC, header], **ON).stdout == "1225\n"
     assert (rows(tapes)[0]["name"], rows(tapes)[0]["captured_blocks"]) == ("fill", 50)
 

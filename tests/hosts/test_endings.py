@@ -27,6 +27,16 @@ def test_sigkill_keeps_what_is_a_second_old(tapes):
     assert not tapes.info()["closed"]
 
 
+@pytest.mark.parametrize(
+    ("call", "verb"), [("cuCtxSynchronize", "sync"), ("cuLaunchKernel", "launch:a")]
+)
+def test_a_fault_is_written_before_the_job_can_die_of_it(call, verb, tapes):
+    script = f"launch:a sync {verb} end:kill"
+    variables = {"KERNTAPE_TIMING": "off", "KERNTAPE_SIM_FAULTS": f"{call}:fail=710@2"}
+    tapes.record(drive(script), status=-signal.SIGKILL, **variables)
+    assert [row["api"] for row in tapes.dump() if row["result"] == 710] == [call]
+
+
 def test_a_stuck_kernel_holds_back_nothing_and_not_the_exit(tapes):
     script = "stream:1 launch:stuck:900000000000 stream:2 launch:a:1000:50 sync:stream"
     tapes.record(drive(script), timeout=60)

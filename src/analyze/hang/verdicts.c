@@ -86,7 +86,8 @@ static void name_awaited(const kt_bench *bench, kt_hang_finding *finding)
         witness->process->wanted = true;
         finding->certainty = KT_HANG_LIKELY;
     }
-    bool absent = finding->verdict == KT_HANG_NEVER_ENTERED || finding->verdict == KT_HANG_EXITED;
+    bool absent =
+        bench->plights[witness->index].kind == KT_PLIGHT_AWAY && finding->verdict != KT_HANG_DIED;
     if (!absent || !wait->waiter || last != finding->awaited->sequence - 1)
         return;
     /* The stages of a pipeline change their habits in every step, each at another point. */
@@ -153,7 +154,7 @@ static void judge_witness(kt_bench *bench, const kt_witness *witness)
         witness->newest_launch - witness->done.launch_id > 1)
         finding.certainty = KT_HANG_POSSIBLE;
     finding.marks_would_tell =
-        !witness->process->has_progress &&
+        !witness->process->has_progress && plight->kind == KT_PLIGHT_OWN &&
         (finding.verdict == KT_HANG_FAULT || (stuck && finding.certainty != KT_HANG_CERTAIN));
     kt_finding_add(bench->hang, finding);
 }
@@ -173,6 +174,28 @@ static bool stands_for_rank(const kt_hang *hang, size_t index)
     int64_t rank = witness->process->rank;
     return witness->line_count ||
            (rank >= 0 && (!index || hang->witnesses[index - 1]->process->rank != rank));
+}
+
+/* NCCL blocks in a call that needs new connections until its peers make that call too. If one rank
+ * does so while the others wait for it on their GPUs, it has left their way. */
+static void blame_lone_caller(kt_bench *bench)
+{
+    const kt_hang *hang = bench->hang;
+    size_t lone = 0, callers = 0, ranks = 0;
+    for (size_t i = 0; i < hang->witness_count; i++) {
+        kt_plight_kind kind = bench->plights[i].kind;
+        if (!stands_for_rank(hang, i))
+            continue;
+        if (kind == KT_PLIGHT_OWN || kind == KT_PLIGHT_AWAY)
+            return;
+        ranks++;
+        callers += kind == KT_PLIGHT_UNNAMED;
+        lone = kind == KT_PLIGHT_UNNAMED ? i : lone;
+    }
+    if (callers == 1 && !hang->missing_count && !bench->plights[lone].op &&
+        kt_is_awaited(&bench->waits, hang->witnesses[lone]))
+        bench->plights[lone] = (kt_plight){KT_PLIGHT_AWAY, KT_HANG_CALL_STUCK,
+                                           ranks > 2 ? KT_HANG_LIKELY : KT_HANG_POSSIBLE, NULL};
 }
 
 /* Those that wait for ranks that they cannot name are taken to wait for all that do not wait. */
@@ -259,6 +282,7 @@ void kt_verdicts_give(kt_hang *hang)
     for (size_t i = 0; i < hang->witness_count; i++)
         bench.plights[i] = kt_plight_of(&bench.waits, hang->witnesses[i]);
     kt_judge_cycles(&bench);
+    blame_lone_caller(&bench);
     link_unnamed(&bench);
     for (size_t i = 0; i < hang->witness_count; i++)
         judge_witness(&bench, hang->witnesses[i]);
