@@ -69,6 +69,7 @@ optional_library(yajl yajl/yajl_parse.h yajl libyajl-dev)
 
 enable_testing()
 foreach(part src/tape src/record preload src/import src/analyze src/output tools
-        tests/sim tests/unit tests/hosts tests/stacks tests/cluster tests/command tests/gpu tests/bench)
+        tests/sim tests/unit tests/hosts tests/stacks tests/cluster tests/command tests/gpu tests/bench
+        tests/doctor)
   add_subdirectory(${part})
 endforeach()

@@ -1,7 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c doctor/*.c)
 add_executable(kt_command ${sources})
 set_target_properties(kt_command PROPERTIES OUTPUT_NAME kerntape)
-target_link_libraries(kt_command PRIVATE kt_strict kt_output kt_zlib)
+target_link_libraries(kt_command PRIVATE kt_strict kt_output kt_zlib kt_cuda_headers
+                      kt_sqlite kt_csv kt_yajl) # doctor says which of these three were found
 
 # Relative, so that an installed tree can be moved.
 file(RELATIVE_PATH way ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -11,7 +11,7 @@
 // clang-format off
 #define KT_COMMANDS(X) \
     X(run) X(report) X(diff) X(steps) X(stats) X(launches) X(comms) X(ranks) X(hang) X(blocks) \
-    X(top) X(metrics) X(export) X(info) X(dump) X(ctl)
+    X(top) X(metrics) X(export) X(info) X(dump) X(ctl) X(doctor)
 // clang-format on
 
 typedef enum kt_flag_group {
@@ -25,6 +25,7 @@ typedef enum kt_flag_group {
     KT_FLAGS_DIFF = 1 << 7,
     KT_FLAGS_EXPORT = 1 << 8, /* replaces --format */
     KT_FLAGS_BLOCKS = 1 << 9,
+    KT_FLAGS_DOCTOR = 1 << 10,
     KT_FLAGS_LIVE = 1 << 11, /* with those of the filters that apply to a running job */
     KT_FLAGS_METRICS = 1 << 12,
     KT_FLAGS_FORMAT = 1 << 13, /* without the other flags of reading */
@@ -68,6 +69,8 @@ typedef struct kt_request {
     const char *host, *listen; /* may be NULL */
     bool has_interval;
     int64_t interval_ns;
+    int64_t limit_ns;
+    unsigned failing_grades; /* how many of the worst kt_grade fail */
 } kt_request;
 
 typedef struct kt_command {

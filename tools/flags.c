@@ -174,6 +174,17 @@ static bool set_fail_on(kt_request *request, const char *value)
     return choose(" hang doubt", value, strlen(value)) >= 0;
 }
 
+static bool set_failing_grades(kt_request *request, const char *value)
+{
+    return (request->failing_grades =
+                (unsigned)(choose(" problem warning", value, strlen(value)) + 1));
+}
+
+static bool set_timeout(kt_request *request, const char *value)
+{
+    return parse_duration(&request->limit_ns, value) && request->limit_ns > 0;
+}
+
 static bool set_by(kt_request *request, const char *value)
 {
     for (;; value++) {
@@ -272,9 +283,13 @@ typedef struct flag {
 
 static const flag flags[] = {
     {"output", "DIR", set_output, "folder for the tapes; default $KERNTAPE_DIR or ./kerntape-out",
-     "a folder", KT_FLAGS_RUN, .letter = 'o'},
+     "a folder", KT_FLAGS_RUN | KT_FLAGS_DOCTOR, .letter = 'o'},
     {"timing", "MODE", set_timing, "which launches get GPU times:" TIMINGS, "one of" TIMINGS,
      .group = KT_FLAGS_RUN},
+    {"timeout", "TIME", set_timeout, "how long each test may take; default 60s", DURATION,
+     .group = KT_FLAGS_DOCTOR},
+    {"fail-on", "WHAT", set_failing_grades, "exit with status 1 on: problem, or warning as well",
+     "problem or warning", .group = KT_FLAGS_DOCTOR},
     {"for", "TIME", set_duration, "how long all lasts; default 10s, and 0 ends it", DURATION,
      .group = KT_FLAGS_CTL},
     {"listen", "ADDR", set_listen, "serve /metrics over HTTP at [HOST:]PORT; HOST is 127.0.0.1",

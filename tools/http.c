@@ -1,5 +1,6 @@
 #include "http.h"
 
+#include "analyze/memory.h"
 #include "messages.h"
 
 #ifdef KT_HAVE_MICROHTTPD
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "analyze/memory.h"
 #include "analyze/saturate.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
@@ -140,13 +140,20 @@ static void say_where(int descriptor)
                host, port);
 }
 
-kt_http *kt_http_open(const char *address)
+char *kt_http_load(void)
 {
     void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
 #define FIND(name) &&(library.name = dlsym(handle, #name))
-    if (!(handle FUNCTIONS(FIND))) {
+    return handle FUNCTIONS(FIND) ? NULL : xstrdup(dlerror());
+}
+
+kt_http *kt_http_open(const char *address)
+{
+    char *error = kt_http_load();
+    if (error) {
         kt_error("--listen needs " LIBRARY " (libmicrohttpd12): %s; -o FILE works without it",
-                 dlerror());
+                 error);
+        free(error);
         return NULL;
     }
     int descriptor = listen_on(address);
@@ -199,6 +206,11 @@ void kt_http_close(kt_http *http)
 }
 
 #else
+
+char *kt_http_load(void)
+{
+    return xstrdup("kerntape was built without libmicrohttpd-dev");
+}
 
 kt_http *kt_http_open(const char *address)
 {

@@ -9,6 +9,9 @@
 
 typedef struct kt_http kt_http;
 
+/* Returns NULL, or why the library cannot be used as text to free. */
+char *kt_http_load(void);
+
 /* `address` is [HOST:]PORT, with an IPv6 host in brackets. It says where it listens, or reports an
  * error and returns NULL. */
 kt_http *kt_http_open(const char *address);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analyze/memory.h"
+#include "doctor/self_test.h"
 #include "flags.h"
 #include "messages.h"
 
@@ -25,8 +26,8 @@ static void print_overview(FILE *file)
 
 static void print_help(const kt_command *command)
 {
-    printf("%s\nUsage: kerntape %s [FLAGS] %s\n\n%s\nFlags:\n", command->examples, command->name,
-           command->operands, command->details);
+    printf("%s\nUsage: kerntape %s [FLAGS]%s%s\n\n%s\nFlags:\n", command->examples, command->name,
+           *command->operands ? " " : "", command->operands, command->details);
     kt_print_flags(command);
 }
 
@@ -45,6 +46,10 @@ static void dispatch(char **words)
     bool help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
     if (strcmp(first, "--version") == 0) {
         puts("kerntape " KT_VERSION);
+        return;
+    }
+    if (strcmp(first, KT_SELF_TEST) == 0) {
+        kt_self_test(words + 1);
         return;
     }
     if (help && (!words[1] || strcmp(words[1], "help") == 0)) {

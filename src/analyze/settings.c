@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *setting(const kerntape_tape *tape, const char *name)
+const char *kt_tape_setting(const kerntape_tape *tape, const char *name)
 {
     for (size_t i = 0; i < tape->setting_count; i++)
         if (strcmp(tape->settings[i]->name, name) == 0)
@@ -14,7 +14,7 @@ static const char *setting(const kerntape_tape *tape, const char *name)
 /* This must agree with src/record/options.c, which times launches by the same numbers. */
 static long number_in(const kerntape_tape *tape, const char *name)
 {
-    return strtol(setting(tape, name), NULL, 10);
+    return strtol(kt_tape_setting(tape, name), NULL, 10);
 }
 
 bool kt_launches_block(const kerntape_tape *tape)
@@ -29,6 +29,7 @@ bool kt_has_one_connection(const kerntape_tape *tape)
 
 double kt_queue_scale(const kerntape_tape *tape)
 {
-    double scale = strtod(setting(tape, "CUDA_SCALE_LAUNCH_QUEUES"), NULL); /* such as "0.5x" */
+    double scale =
+        strtod(kt_tape_setting(tape, "CUDA_SCALE_LAUNCH_QUEUES"), NULL); /* such as "0.5x" */
     return scale >= 0.25 && scale <= 4 ? scale : 1;
 }

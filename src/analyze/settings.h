@@ -4,6 +4,9 @@
 
 #include <kerntape/reader.h>
 
+/* The value of any variable on the tape; empty if it is not there. */
+const char *kt_tape_setting(const kerntape_tape *tape, const char *name);
+
 /* CUDA_LAUNCH_BLOCKING: each launch waits for its kernel. */
 bool kt_launches_block(const kerntape_tape *tape);
 

@@ -23,6 +23,7 @@ COMMANDS = [
     "ctl",
     "top",
     "metrics",
+    "doctor",
 ]
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 
@@ -38,7 +39,7 @@ def test_version_and_overview(kerntape):
 def test_help_opens_with_an_example(kerntape, command):
     text = kerntape("help", command).stdout
     assert text == kerntape(command, "--help").stdout
-    assert text.startswith(f"  kerntape {command} ")
+    assert re.match(rf"  kerntape {command}\s", text)
     assert max(map(len, text.splitlines())) <= 100
 
 
@@ -84,6 +85,10 @@ def test_the_manual_has_every_column(kerntape, command):
         ("run", "run needs a command"),
         ("run -o", "--output takes a folder"),
         ("run --timing some -- true", "auto all off"),
+        ("doctor tapes", "-o names the folder"),
+        ("doctor --timeout 0", "--timeout takes"),
+        ("doctor --fail-on note", "problem or warning"),
+        ("--self-test-of-doctor 0", "only for kerntape doctor"),
     ],
 )
 def test_bad_usage(kerntape, words, complaint):

@@ -1,0 +1,17 @@
+/* The checks of `doctor`, each in the file of its name. None takes much longer than `limit_ns`. */
+#ifndef KT_TOOLS_DOCTOR_CHECKS_H
+#define KT_TOOLS_DOCTOR_CHECKS_H
+
+#include "rehearsal.h"
+
+#define KT_VARIABLE_PREFIX "KERNTAPE_"
+
+void kt_check_folder(kt_checkup *checkup, const char *folder, int64_t limit_ns);
+void kt_check_preloads(kt_checkup *checkup, int64_t limit_ns);
+
+/* These go by the full rehearsal. */
+void kt_check_recording(kt_checkup *checkup, kt_rehearsal *full);
+void kt_check_settings(kt_checkup *checkup, const kt_rehearsal *full, int64_t limit_ns);
+void kt_check_libraries(kt_checkup *checkup, const kt_rehearsal *full, int64_t limit_ns);
+
+#endif
