@@ -70,6 +70,6 @@ optional_library(yajl yajl/yajl_parse.h yajl libyajl-dev)
 enable_testing()
 foreach(part src/tape src/record preload src/import src/analyze src/output tools
         tests/sim tests/unit tests/hosts tests/stacks tests/cluster tests/command tests/gpu tests/bench
-        tests/doctor)
+        tests/doctor tests/surface)
   add_subdirectory(${part})
 endforeach()

@@ -131,3 +131,31 @@ def test_what_later_frames_repeat_is_read_once(kerntape, tmp_path):
         ("progress", "running"),
         ("waiting", ""),
     ]
+
+
+@pytest.mark.parametrize("name", ["blocks", "loss", "columns"])
+def test_later_tapes_are_read_whole(name, kerntape):
+    tape = TAPE.with_stem(f"format1_{name}")
+    wanted = golden_rows(tape)
+    assert in_columns_of(wanted, kerntape.csv("dump", tape)) == wanted
+
+
+def test_captured_blocks_and_their_device(kerntape):
+    """The simulator runs block i of n on SM i mod 16, for the last (i + 1) / n of its kernel."""
+    path = TAPE.with_stem("format1_blocks")
+    truth = [(i % 16, 640_000 - 32_000 * (i + 1), 32_000 * (i + 1)) for i in range(20)]
+    assert [capture.blocks for capture in tapefile.read(path).captures] == [truth, truth]
+    rows = kerntape.rows("blocks", path, "--table", "blocks")
+    rows.sort(key=lambda row: (row["launch_id"], row["block"]))
+    assert [(row["sm"], row["start_ns"], row["ns"]) for row in rows] == truth + truth
+    (info,) = kerntape.rows("info", path)
+    for device in (info["devices"][1], tapefile.read(path).devices[1]):
+        assert device["mig_uuid"].startswith("MIG-") and device["compute_minor"] == 1
+        assert (device["idle_bias_ns"], device["graph_bias_ns"]) == (1536, 512)
+
+
+def test_what_was_lost_is_counted(kerntape):
+    path = TAPE.with_stem("format1_loss")
+    (info,), losses = kerntape.rows("info", path), tapefile.read(path).losses
+    assert (info["launches"], info["lost"]) == (3, 500) == (3, sum(row["count"] for row in losses))
+    assert info["lost_calls"] == sum(row["calls"] for row in losses) > 0
