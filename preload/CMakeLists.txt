@@ -5,8 +5,7 @@ add_library(kerntape_preload SHARED ${sources})
 # A toolkit need not have these headers, and each feature is left out without its own.
 function(add_feature name header)
   string(TOUPPER ${name} NAME)
-  find_path(KERNTAPE_${NAME}_INCLUDE ${header}
-            HINTS ${KERNTAPE_CUDA_INCLUDE} ${PROJECT_SOURCE_DIR}/.deps/cuda/include)
+  find_nvidia_header(KERNTAPE_${NAME}_INCLUDE ${header})
   if(NOT KERNTAPE_${NAME}_INCLUDE)
     message(WARNING "${header} was not found, so ${NAME} will not be recorded. tools/quickstart fetches it.")
     return()
@@ -14,7 +13,7 @@ function(add_feature name header)
   target_sources(kerntape_preload PRIVATE ${name}.c)
   target_compile_definitions(kerntape_preload PRIVATE KT_WITH_${NAME})
   # After the toolkit's, so that fetched CUDA headers beside it are not mixed in.
-  target_compile_options(kerntape_preload PRIVATE "SHELL:-idirafter ${KERNTAPE_${NAME}_INCLUDE}")
+  target_compile_options(kerntape_preload PRIVATE -idirafter${KERNTAPE_${NAME}_INCLUDE})
 endfunction()
 add_feature(nccl nccl.h)
 add_feature(nvtx nvtx3/nvToolsExt.h)

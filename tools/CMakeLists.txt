@@ -10,7 +10,7 @@ set_source_files_properties(preload.c PROPERTIES COMPILE_DEFINITIONS KT_WAY_TO_L
 
 # Only libmicrohttpd's header is needed. The library itself is looked for at run time.
 option(KERNTAPE_MICROHTTPD "Serve metrics with libmicrohttpd, if its header is found" ON)
-find_path(KERNTAPE_MICROHTTPD_INCLUDE microhttpd.h)
+find_header(KERNTAPE_MICROHTTPD_INCLUDE microhttpd.h libmicrohttpd-dev)
 if(KERNTAPE_MICROHTTPD AND KERNTAPE_MICROHTTPD_INCLUDE)
   target_include_directories(kt_command SYSTEM PRIVATE ${KERNTAPE_MICROHTTPD_INCLUDE})
   target_compile_definitions(kt_command PRIVATE KT_HAVE_MICROHTTPD)

@@ -9,10 +9,15 @@ fetched_headers=$root/.deps/cuda/include
 stack_packages=(libdw-dev libunwind8)
 format_packages=(libsqlite3-dev zlib1g-dev libcsv-dev libyajl-dev)
 http_package=libmicrohttpd-dev
-oldest_cuda=12080
-cuda_wheels=(nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88)
-nccl_wheel=nvidia-nccl-cu13==2.28.9
-nvtx_wheel=nvidia-nvtx==13.0.85
+oldest_cuda=$(grep -oP '^set\(oldest_cuda \K\d+' "$root/tools/package/nvidia.cmake")
+packaged_glibc=2.28
+
+pinned() {
+    grep -o "$1==[0-9.]*" "$root/pyproject.toml"
+}
+cuda_wheels=("$(pinned nvidia-cuda-runtime)" "$(pinned nvidia-cuda-crt)")
+nccl_wheel=$(pinned nvidia-nccl-cu13)
+nvtx_wheel=$(pinned nvidia-nvtx)
 nvml_wheel=nvidia-nvml-dev==13.0.87
 
 say() {
@@ -151,7 +156,7 @@ need_spark() {
 
 # Installing these packages would start their services, so only their programs are unpacked.
 need_prometheus() {
-    local scratch=$root/.deps/download package
+    local scratch=$root/.deps/download
     [[ -x $venv/bin/promtool && -x $venv/bin/prometheus-node-exporter ]] && return
     command -v apt-get >/dev/null || fail "put prometheus, promtool and node_exporter on PATH"
     need_venv
@@ -160,15 +165,8 @@ need_prometheus() {
     apt-cache show prometheus >/dev/null 2>&1 || update_package_lists
     apt-cache show promtool >/dev/null 2>&1 && packages+=(promtool) # split off in later releases
     rm -rf "$scratch"
-    mkdir -p "$scratch"
-    if ! (cd "$scratch" && apt-get download "${packages[@]}") >/dev/null 2>&1; then
-        update_package_lists
-        (cd "$scratch" && quietly apt-get download "${packages[@]}") || exit
-    fi
-    for package in "$scratch"/*.deb; do
-        quietly dpkg-deb --extract "$package" "$scratch/files"
-    done
-    quietly cp "$scratch"/files/usr/bin/prom* "$venv/bin"
+    quietly "$root/tools/package/unpack" "$scratch" "$(dpkg --print-architecture)" "${packages[@]}"
+    quietly cp "$scratch"/usr/bin/prom* "$venv/bin"
     rm -rf "$scratch"
 }
 
@@ -181,8 +179,39 @@ need_to_test() {
     need_header nvml.h "$nvml_wheel"
     need_python_packages pytest==8.4.2 zstandard==0.25.0
     need_python_packages duckdb==1.4.5
+    need_packages pkg-config
+    (need_packages mandoc bash-completion zsh fish) ||
+        say "going on: the manual page or some completions will not be tested"
     (need_prometheus) || say "going on without Prometheus: it will not check the metrics"
     (need_spark) || say "going on without Spark: Parquet will be tested only with DuckDB"
+}
+
+# Takes a machine, such as aarch64. Sets sysroot, which holds an old glibc for it.
+need_sysroot() {
+    local prefix=$root/.deps/sysroot-$1-$packaged_glibc
+    # shellcheck disable=SC2034 # for tools/package/build
+    sysroot=$prefix/$1-conda-linux-gnu/sysroot
+    [[ -e $prefix/complete ]] && return
+    command -v micromamba >/dev/null ||
+        fail "put micromamba on PATH: it fetches glibc $packaged_glibc from conda-forge"
+    say "fetching glibc $packaged_glibc for $1 into ${prefix#"$root"/}"
+    rm -rf "$prefix"
+    quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+        "sysroot_linux-${1/x86_64/64}=$packaged_glibc"
+    touch "$prefix/complete"
+}
+
+# Takes a machine. The other libraries are unpacked by the build, since they must be that machine's.
+need_to_package() {
+    need_packages build-essential cmake ninja-build file
+    [[ $1 == "$(uname -m)" ]] || need_packages "gcc-${1/_/-}-linux-gnu" qemu-user
+    need_cuda_headers
+    # That folder would bring this machine's glibc into the build.
+    [[ $cuda_include != /usr/include ]] || KERNTAPE_IGNORE_TOOLKIT=1 need_cuda_headers
+    need_header nccl.h "$nccl_wheel"
+    need_header nvtx3/nvToolsExt.h "$nvtx_wheel"
+    need_python_packages scikit_build_core==1.2.1
+    need_sysroot "$1"
 }
 
 # Takes the build folder, then CMake's options.

@@ -1,6 +1,3 @@
-find_path(KERNTAPE_IBERTY_INCLUDE libiberty/demangle.h REQUIRED)
-find_library(KERNTAPE_IBERTY libiberty.a REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(kt_import STATIC ${sources})
 target_include_directories(kt_import SYSTEM PUBLIC ${KERNTAPE_IBERTY_INCLUDE})
