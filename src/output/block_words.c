@@ -156,7 +156,7 @@ static void tell_lack(kt_block_story *story, const kt_blocks_row *row)
     say(story, "to see it", "%s",
         !row->outside_graphs ? "launch it outside a graph, with KERNTAPE_BLOCKS(); at its top"
         : row->has_probe     ? "launch this shape earlier: others of the kernel were captured"
-                         : "put KERNTAPE_BLOCKS(); at its top, and record with KERNTAPE_BLOCKS=on");
+                             : "put KERNTAPE_BLOCKS(); at its top, and record again");
 }
 
 kt_block_story kt_block_story_of(const kt_blocks_row *row)

@@ -129,10 +129,12 @@ static bool parse_card(const char *text)
     return parse_switch(text);
 }
 
+/* After the timing: with that off, the job's streams get nothing of ours unless it asks. */
 static bool parse_progress(const char *text)
 {
-    kt_option.progress = yes_or_no(text) % 2 == 1;
-    return parse_switch(text);
+    bool follows = choice(text, "auto") == 0;
+    kt_option.progress = follows ? kt_option.timing != KT_TIMING_OFF : yes_or_no(text) % 2 == 1;
+    return follows || parse_switch(text);
 }
 
 static bool parse_blocks(const char *text)
@@ -181,8 +183,8 @@ static struct {
     {"KERNTAPE_STACKS", "on", parse_stacks, "on or off", NULL, NULL},
     {NVTX, "on", parse_switch, "on or off", NULL, NULL},
     {"KERNTAPE_NVML", "on", parse_card, "on or off", NULL, NULL},
-    {"KERNTAPE_PROGRESS", "off", parse_progress, "on or off", NULL, NULL},
-    {"KERNTAPE_BLOCKS", "off", parse_blocks, "on or off", NULL, NULL},
+    {"KERNTAPE_PROGRESS", "auto", parse_progress, "auto, on or off", NULL, NULL},
+    {"KERNTAPE_BLOCKS", "on", parse_blocks, "on or off", NULL, NULL},
     {"KERNTAPE_STALL", "120s", parse_stall, "off, or a time of 100ms or more", NULL, NULL},
     {"KERNTAPE_MAX_SIZE", "1G", parse_max_size, "a size of 16K or more, such as 256M", NULL, NULL},
     {"KERNTAPE_RUN_ID", "", parse_run_id, "up to 32 letters, digits and underscores", NULL, NULL},

@@ -26,7 +26,6 @@ def measure(build: Path, blocks: int, turns: int, into: dict[str, list[int]]) ->
         job = [str(build / "tests/blocks"), "work", str(blocks), str(turns), str(ROUNDS)]
         done = subprocess.run(
             [kerntape, "run", "-o", folder, "--timing", "all", "--", *job],
-            env=os.environ | {"KERNTAPE_BLOCKS": "on"},
             capture_output=True,
             check=True,
             timeout=120,

@@ -20,6 +20,7 @@ if(KERNTAPE_NVCC AND KERNTAPE_CUPTI AND KERNTAPE_CUPTI_INCLUDE AND NOT KERNTAPE_
   cuda_program(blocks jobs/blocks.cu)
   cuda_program(causal_attention ../../docs/examples/causal_attention.cu)
   cuda_program(graphs jobs/graphs.cu)
+  cuda_program(teamwork jobs/teamwork.cu -lcuda)
   cuda_program(launches_static jobs/launches.cu -cudart static)
   cuda_program(launches_shared jobs/launches.cu -cudart shared)
   cuda_program(launches_per_thread jobs/launches.cu -cudart shared -default-stream per-thread)

@@ -10,7 +10,6 @@ import pytest
 from support.recording import BUILD, run
 
 US = 1000
-ON = {"KERNTAPE_BLOCKS": "on"}
 BLOCKS, ATTENTION = BUILD / "tests/blocks", BUILD / "tests/causal_attention"
 JOBS = {"ten": [BLOCKS, "ten"], "varied": [BLOCKS, "varied"], "attention": [ATTENTION]}
 THROUGH_NVRTC = """
@@ -30,7 +29,7 @@ def rows(tapes, table="kernels"):
 
 
 def judge(tapes, command):
-    tapes.record(command, **ON)
+    tapes.record(command)
     (row,) = rows(tapes)
     return row
 
@@ -55,7 +54,7 @@ def test_reordering_attention_saves_what_was_predicted(tapes):
     assert (row["verdict"], row["reason"]) == ("unbalanced", "order")
     assert row["tail_ns"] > row["gpu_ns"] / 4
     before, after = (run([ATTENTION, *order]).stdout.split() for order in ([], ["longest-first"]))
-    assert before[:2] == after[:2] == tapes.record([ATTENTION], **ON).stdout.split()[:2]
+    assert before[:2] == after[:2] == tapes.record([ATTENTION]).stdout.split()[:2]
     saved_ns = (float(before[-1]) - float(after[-1])) * 1e6
     assert row["reorder_saves_ns"] == pytest.approx(saved_ns, rel=0.25)
 
@@ -72,7 +71,7 @@ def test_the_busiest_sm_is_as_ncu_has_it(job, tapes):
 
 @pytest.mark.parametrize("scenario", ["staggered", "clusters"])
 def test_a_block_ends_with_its_last_warp(scenario, tapes):
-    sms = [int(line) for line in tapes.record([BLOCKS, scenario], **ON).stdout.split()]
+    sms = [int(line) for line in tapes.record([BLOCKS, scenario]).stdout.split()]
     blocks = sorted(rows(tapes, "blocks"), key=lambda row: row["block"])
     assert [row["sm"] for row in blocks] == sms
     for row in blocks:
@@ -80,7 +79,7 @@ def test_a_block_ends_with_its_last_warp(scenario, tapes):
 
 
 def test_concurrent_launches_do_not_mix(tapes):
-    tapes.record([BLOCKS, "streams"], **ON)
+    tapes.record([BLOCKS, "streams"])
     captures = rows(tapes, "captures")
     assert {row["blocks"] for row in captures} == {20, 21}
     for row in captures:
@@ -95,7 +94,7 @@ def test_a_large_grid_is_partial(tapes):
 
 def test_a_kernel_from_nvrtc(tapes):
     header = Path(__file__).parents[2] / "include/kerntape/blocks.cuh"
-    assert tapes.record([sys.executable, "-c", THROUGH_NVRTC, header], **ON).stdout == "1225\n"
+    assert tapes.record([sys.executable, "-c", THROUGH_NVRTC, header]).stdout == "1225\n"
     assert (rows(tapes)[0]["name"], rows(tapes)[0]["captured_blocks"]) == ("fill", 50)
 
 
@@ -104,6 +103,6 @@ def test_a_kernel_from_nvrtc(tapes):
 def test_the_sanitizer_is_content(checker, scenario, tapes):
     """The recorder tells kinds of handle apart by calls that the driver refuses."""
     flags = f"--tool {checker} --error-exitcode 1 --report-api-errors no".split()
-    job = ["env", *(f"{name}={value}" for name, value in (tapes.variables | ON).items()), BLOCKS]
+    job = ["env", *(f"{name}={value}" for name, value in tapes.variables.items()), BLOCKS]
     done = run([tool("compute-sanitizer"), *flags, *job, *scenario.split()])
     assert "different" not in done.stdout and rows(tapes, "captures")

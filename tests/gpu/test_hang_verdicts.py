@@ -10,7 +10,7 @@ from support.hanging import ask, await_plant, await_verdicts, running, verdicts
 JOB = Path(__file__).with_name("jobs") / "hanging.py"
 RANKS = 3
 STALL_S = 5
-MODES = {"default": {}, "marks": {"KERNTAPE_PROGRESS": "on"}}
+MODES = {"default": {}, "unmarked": {"KERNTAPE_PROGRESS": "off"}}
 # The verdict on rank 1, and the outcomes that it may come with: NCCL lets some mismatches through,
 # and peers may leave as soon as a socket closes.
 CASES = {

@@ -36,6 +36,6 @@ def test_reading_them_breaks_no_capture(tapes):
 @pytest.mark.parametrize("name", ["deterministic_llm", "decode", "jax_training"])
 def test_results_are_the_same_with_marks_and_rotation(name, tapes):
     command = job(name, "--steps", 20)
-    done = tapes.record(command, KERNTAPE_MAX_SIZE="256K", **ON)
+    done = tapes.record(command, KERNTAPE_MAX_SIZE="256K")
     assert done.stdout == run(command).stdout and "kerntape:" not in done.stderr
     assert tapes.of_kind("progress") and tapes.info()["lost"] == 0

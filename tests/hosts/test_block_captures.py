@@ -5,7 +5,6 @@ from scripts import MS, US, drive
 from support import tapefile
 from support.recording import KERNTAPE, run
 
-ON = {"KERNTAPE_BLOCKS": "on"}
 SMS = 16
 
 
@@ -14,7 +13,7 @@ def captures(tapes):
 
 
 def record(tapes, script, printed="", **variables):
-    done = tapes.record(drive(script), **(ON | variables))
+    done = tapes.record(drive(script), **(variables))
     assert (done.stdout.replace("flushed 1\n", ""), done.stderr) == (printed, "")
     return captures(tapes)
 
@@ -94,14 +93,14 @@ def test_a_burst_beyond_the_memory_takes_its_turns_later(tapes):
 
 def test_a_kernel_that_only_shares_a_module_with_the_probe_is_soon_left_alone(tapes, truth):
     script = "launch:probed sync launch:plain:1000 sync sleep:1200 launch:plain:1000:200 sync"
-    tapes.record(drive(script), **ON, **truth.variables)
+    tapes.record(drive(script), **truth.variables)
     assert [each.site.name for each in captures(tapes)] == ["probed"]
     assert [each.name for each in truth.kernels()].count("kerntape_arm") == 2
 
 
 @pytest.mark.parametrize(
     ("name", "variables"),
-    [("plain", ON), ("probed", {"KERNTAPE_BLOCKS": "off"}), ("ncclDevKernel_probed", ON)],
+    [("plain", {}), ("probed", {"KERNTAPE_BLOCKS": "off"}), ("ncclDevKernel_probed", {})],
 )
 def test_nothing_is_launched_for_others(name, variables, tapes, truth):
     tapes.record(drive(f"launch:{name}:1000:3 sync"), **variables, **truth.variables)

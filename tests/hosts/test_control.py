@@ -18,7 +18,7 @@ EVERY_CALL = (
 def test_pause_resume_and_step(tapes):
     assert tapes.record(drive(EVERY_CALL)).stdout == "flushed 1\n"
     rows = sorted(tapes.dump(), key=lambda row: row["host_start_ns"])
-    rows = [row for row in rows if row["kind"] not in ("context", "module", "card")]
+    rows = [row for row in rows if row["kind"] not in ("context", "module", "card", "progress")]
     assert [row["name"] or row["kind"] for row in rows] == ["a", "pause", "resume", "step", "b"]
 
 

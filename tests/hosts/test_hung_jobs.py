@@ -11,7 +11,7 @@ JOB = BUILD / "tests/hang_job"
 STALL_S = 1
 MODES = {
     "default": {},
-    "marks": {"KERNTAPE_PROGRESS": "on"},
+    "timing alone": {"KERNTAPE_PROGRESS": "off"},
     "marks alone": {"KERNTAPE_PROGRESS": "on", "KERNTAPE_TIMING": "off"},
     "neither": {"KERNTAPE_TIMING": "off"},
 }
@@ -49,7 +49,7 @@ def check(answer, scenario, mode):
     assert (row["operation"], row["victim_ranks"]) == ("AllReduce", "0,2"), mode
     suspects = [each["name"] for each in row["suspects"]]
     if scenario == "spin":
-        assert "endless" in suspects and row["marks_would_tell"] == ("marks" not in mode)
+        assert "endless" in suspects and row["marks_would_tell"] == (mode == "timing alone")
     if scenario == "fault":
         assert suspects == ["raise_trap"]
     if scenario == "sleep" and row["site"]:  # which takes libunwind

@@ -89,9 +89,10 @@ def test_marks_survive_threads_and_the_end_of_their_context(tapes):
     assert (done.stdout, done.stderr, tapes.info()["launches"]) == ("", "", 6001)
 
 
-def test_there_are_no_marks_unless_asked_for(tapes):
-    tapes.record(drive(f"launch:ncclDevKernel_A:{400 * MS} sync"))
-    assert not tapes.of_kind("progress")
+@pytest.mark.parametrize("variable", ["KERNTAPE_PROGRESS", "KERNTAPE_TIMING", "NEITHER"])
+def test_there_are_marks_unless_they_or_timing_are_off(variable, tapes):
+    tapes.record(drive(f"launch:ncclDevKernel_A:{400 * MS} sync"), **{variable: "off"})
+    assert bool(tapes.of_kind("progress")) == (variable == "NEITHER")
 
 
 def test_each_stall_gets_one_line_and_a_note(tapes):
