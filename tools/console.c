@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "analyze/memory.h"
+#include "analyze/now.h"
 
 /* The other screen, no cursor, and no wrapping, in case a character is wider than we think. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
@@ -179,7 +180,7 @@ int kt_console_key(int64_t wait_ns)
     sigprocmask(SIG_BLOCK, &waking, &before);
     struct pollfd ends[] = {{has_keys ? STDIN_FILENO : -1, POLLIN, 0}, {STDOUT_FILENO, 0, 0}};
     if (!must_redraw)
-        ppoll(ends, 2, &(struct timespec){wait_ns / 1000000000, wait_ns % 1000000000}, &before);
+        ppoll(ends, 2, KT_WAIT_OF(wait_ns), &before);
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (must_redraw) {
         must_redraw = false;

@@ -1,9 +1,9 @@
 #include "analyze/hang/hang.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "analyze/identity.h"
+#include "analyze/now.h"
 #include "analyze/saturate.h"
 #include "answer.h"
 #include "messages.h"
@@ -194,14 +194,12 @@ static bool tell_troubles(const kt_hang *hang)
 
 static kt_hang_options options_of(const kt_request *request, kt_reading *reading)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     return (kt_hang_options){
         .stall_ns = request->stall_ns ? request->stall_ns : KT_HANG_STALL_NS,
         .until_ns = request->filter.has_to
                         ? kt_plus(kt_scan_origin_ns(&reading->scan), request->filter.to_ns)
                         : KT_NEVER_NS,
-        .now_ns = now.tv_sec * 1000000000 + now.tv_nsec};
+        .now_ns = kt_now_ns(CLOCK_REALTIME)};
 }
 
 static void perform(const kt_request *request)

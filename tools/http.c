@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analyze/now.h"
 #include "analyze/saturate.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
@@ -192,8 +193,7 @@ void kt_http_serve(kt_http *http, int64_t wait_ns, const sigset_t *mask)
     MHD_UNSIGNED_LONG_LONG due_ms;
     if (library.MHD_get_timeout(http->daemon, &due_ms) == MHD_YES && due_ms <= IDLE_S * 1000ULL)
         wait_ns = kt_lesser(wait_ns, (int64_t)due_ms * 1000000);
-    pselect(highest + 1, &reading, &writing, &failing,
-            &(struct timespec){wait_ns / 1000000000, wait_ns % 1000000000}, mask);
+    pselect(highest + 1, &reading, &writing, &failing, KT_WAIT_OF(wait_ns), mask);
     library.MHD_run(http->daemon);
 }
 

@@ -93,7 +93,7 @@ static void pause_for(exporter *own, int64_t left_ns, const sigset_t *endings)
         if (own->http)
             kt_http_serve(own->http, left_ns, &before);
         else
-            ppoll(NULL, 0, &(struct timespec){left_ns / 1000000000, left_ns % 1000000000}, &before);
+            ppoll(NULL, 0, KT_WAIT_OF(left_ns), &before);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 

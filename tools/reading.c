@@ -1,9 +1,9 @@
 #include "reading.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #include "analyze/memory.h"
+#include "analyze/now.h"
 #include "messages.h"
 #include "output/units.h"
 
@@ -42,9 +42,7 @@ typedef struct watch {
 
 static int64_t now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return kt_now_ns(CLOCK_MONOTONIC) / 1000000;
 }
 
 static void show_progress(void *state, const kt_source *source)

@@ -2,13 +2,12 @@
 
 #include <dlfcn.h>
 #include <kerntape/kerntape.h>
-#include <time.h>
 
 #include "../inputs.h"
 #include "../messages.h"
 #include "analyze/crowd.h"
-#include "analyze/live/process.h"
 #include "analyze/memory.h"
+#include "analyze/now.h"
 #include "analyze/saturate.h"
 #include "driver.h"
 #include "readback.h"
@@ -198,7 +197,7 @@ static void await_card(kt_checkup *checkup)
         kt_readback_close(&tape);
         if (settled)
             return;
-        nanosleep(&(struct timespec){0, CARD_NAP_NS}, NULL);
+        nanosleep(KT_WAIT_OF(CARD_NAP_NS), NULL);
     }
 }
 

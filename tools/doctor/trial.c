@@ -6,11 +6,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "analyze/live/process.h"
 #include "analyze/memory.h"
+#include "analyze/now.h"
 #include "analyze/saturate.h"
 #include "output/units.h"
 
@@ -54,7 +53,7 @@ static bool ends_within(pid_t child, int64_t limit_ns, bool patient, int *status
     while (waitpid(child, status, WNOHANG) != child) {
         if (kt_now_ns(CLOCK_MONOTONIC) >= deadline_ns || (!patient && is_asked_to_end()))
             return false;
-        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+        nanosleep(KT_WAIT_OF(NAP_NS), NULL);
     }
     return true;
 }

@@ -19,13 +19,6 @@ enum { SKIM_LAUNCHES = 1 << 25, LEAST_SKIMMED = 1 << 14, MOST_SKIMMED = 1 << 20 
 #define BEHIND_NS 5000000000 /* since its last reading, after which a skip may pay */
 #define RETRY_NS 30000000000
 
-int64_t kt_now_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void estimate(kt_live_process *process, kt_live_commons *commons, int64_t at_ns)
 {
     kt_usage_estimate(&process->usage, &commons->cache, &commons->names, process->reader);

@@ -8,6 +8,7 @@
 #include "analyze/live/pace.h"
 #include "analyze/live/pulse.h"
 #include "analyze/live/usage.h"
+#include "analyze/now.h"
 
 typedef struct kt_live_options {
     const kt_filter *filter; /* of which ranks, kernels and the step range count */
@@ -94,7 +95,5 @@ double kt_live_share(const kt_live_process *process, int64_t amount_ns);
 int64_t kt_live_kernel_ns(const kt_live_process *process, bool of_nccl);
 
 void kt_live_free(kt_live_process *process);
-
-int64_t kt_now_ns(clockid_t clock);
 
 #endif
