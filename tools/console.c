@@ -9,6 +9,7 @@
 
 #include "analyze/memory.h"
 #include "analyze/now.h"
+#include "signals.h"
 
 /* The other screen, no cursor, and no wrapping, in case a character is wider than we think. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
@@ -75,14 +76,7 @@ static void suspend(int number)
     int cause = errno;
     bool was_entered = entered && getpid() == owner;
     leave();
-    struct sigaction ours;
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    raise(number);
-    sigaction(number, &ours, NULL);
+    kt_suffer(number);
     if (was_entered)
         enter();
     errno = cause;
@@ -92,13 +86,6 @@ static void ask_to_redraw(int number)
 {
     (void)number;
     must_redraw = true;
-}
-
-static void handle(int number, void (*handler)(int), unsigned flags)
-{
-    struct sigaction old, ours = {.sa_handler = handler, .sa_flags = (int)flags};
-    if (sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-        sigaction(number, &ours, NULL);
 }
 
 bool kt_console_is_there(void)
@@ -115,10 +102,10 @@ void kt_console_open(void)
     owner = getpid();
     has_keys = tcgetattr(STDIN_FILENO, &usual) == 0;
     for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-        handle(endings[i], end_by_signal, SA_RESETHAND);
-    handle(SIGTSTP, suspend, SA_RESTART);
-    handle(SIGWINCH, ask_to_redraw, SA_RESTART);
-    handle(SIGCONT, ask_to_redraw, SA_RESTART);
+        kt_catch(endings[i], end_by_signal, SA_RESETHAND);
+    kt_catch(SIGTSTP, suspend, SA_RESTART);
+    kt_catch(SIGWINCH, ask_to_redraw, SA_RESTART);
+    kt_catch(SIGCONT, ask_to_redraw, SA_RESTART);
     xatexit(leave);
     enter();
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "analyze/memory.h"
-#include "destination.h"
+#include "drafts.h"
 #include "messages.h"
 #include "output/duckdb.h"
 #include "output/parquet.h"

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef KT_HAVE_ZLIB
@@ -10,50 +9,18 @@
 #endif
 
 #include "analyze/memory.h"
+#include "drafts.h"
 #include "messages.h"
 
 enum { BIG_BYTES = 500 * 1000 * 1000, GZIP_PIECE_BYTES = 1 << 20 };
 
 static const char *_Atomic open_draft;
-static void (*_Atomic remover)(void);
-static pid_t drafter; /* the demangler's child process must leave the draft alone */
 
 static void remove_draft(void)
 {
     const char *draft = open_draft;
     if (draft)
         unlink(draft);
-}
-
-static void clear_up(void)
-{
-    void (*remove_drafts)(void) = remover;
-    if (remove_drafts && getpid() == drafter)
-        remove_drafts();
-}
-
-static void end_by_signal(int number)
-{
-    clear_up();
-    raise(number);
-}
-
-void kt_guard_drafts(void (*remove_drafts)(void))
-{
-    static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
-    drafter = getpid();
-    remover = remove_drafts;
-    static bool guarding;
-    if (guarding)
-        return;
-    guarding = true;
-    xatexit(clear_up);
-    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and says why */
-    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-        struct sigaction old, ours = {.sa_handler = end_by_signal, .sa_flags = (int)SA_RESETHAND};
-        if (!sigaction(endings[i], NULL, &old) && old.sa_handler == SIG_DFL)
-            sigaction(endings[i], &ours, NULL);
-    }
 }
 
 bool kt_ends_with(const char *text, const char *ending)

@@ -30,8 +30,4 @@ bool kt_destination_open(kt_destination *destination, const char *name, const kt
 /* Keeps the file, and returns true, only if the command has had no error at all. */
 bool kt_destination_close(kt_destination *destination);
 
-/* For drafts of another kind: a signal or a fatal error first calls `remove_drafts`, which must be
- * safe in a handler. NULL ends that. */
-void kt_guard_drafts(void (*remove_drafts)(void));
-
 #endif

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "signals.h"
+
 static bool signals_taken;
 static sigset_t original_mask;
 static struct sigaction original_on_child;
@@ -22,20 +24,6 @@ static void take_signals(const sigset_t *all)
     sigprocmask(SIG_BLOCK, all, &original_mask);
     /* If it is ignored, the kernel throws the child's status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &original_on_child);
-}
-
-/* Lets a blocked signal have its default effect on this process. */
-static void suffer(int number)
-{
-    sigset_t only;
-    struct sigaction before = {.sa_handler = SIG_DFL};
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    sigprocmask(SIG_BLOCK, &only, NULL);
-    sigaction(number, &before, NULL);
 }
 
 static bool asks_to_stop(int number)
@@ -75,7 +63,7 @@ static int watch(pid_t child, const sigset_t *all)
             /* The shell waits for us to stop too. But whoever sends SIGSTOP to the child alone
              * will continue it alone, and would leave us stopped. */
             if (asked_to_stop || asks_to_stop(WSTOPSIG(status)))
-                suffer(WSTOPSIG(status));
+                kt_suffer(WSTOPSIG(status));
         }
     }
 }
@@ -106,6 +94,6 @@ _Noreturn void kt_end_like(int status)
     /* A core of ours would only hide the job's. A core_pattern with a pipe ignores the limit. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_DUMPABLE, 0);
-    suffer(WTERMSIG(status));
+    kt_suffer(WTERMSIG(status));
     _exit(128 + WTERMSIG(status)); /* as a container's first process, we are immune */
 }

@@ -7,6 +7,7 @@
 #include "messages.h"
 #include "output/live_metrics.h"
 #include "reading.h"
+#include "signals.h"
 
 enum { DEFAULT_KERNELS = 10 };
 #define DEFAULT_INTERVAL_NS 5000000000
@@ -104,10 +105,7 @@ static void follow(exporter *own, int64_t interval_ns)
     sigemptyset(&endings);
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
         /* A second signal ends it at once, as on a file system that hangs. */
-        struct sigaction old,
-            ours = {.sa_handler = stop, .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
-        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &ours, NULL);
+        kt_catch(numbers[i], stop, SA_RESTART | SA_RESETHAND);
         sigaddset(&endings, numbers[i]);
     }
     if (own->request->listen && !(own->http = kt_http_open(own->request->listen)))
