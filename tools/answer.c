@@ -5,6 +5,7 @@
 #include "analyze/memory.h"
 #include "output/escape.h"
 #include "output/units.h"
+#include "output/wrap.h"
 
 enum { MIN_ROWS = 10 };
 
@@ -17,11 +18,16 @@ size_t kt_rows_to_show(const kt_request *request, const kt_screen *screen, size_
     return row_count < limit ? row_count : limit;
 }
 
+kt_writer kt_writer_for(const kt_request *request, const kt_row *blank)
+{
+    return (kt_writer){.screen = kt_screen_of(stdout), .format = request->format, .blank = blank};
+}
+
 void kt_print_data(const kt_request *request, const kt_table *table, const kt_row *summary)
 {
     kt_row blank, row;
     kt_table_row(table, KT_BLANK_ROW, &blank);
-    kt_writer writer = {.screen = kt_screen_of(stdout), .format = request->format, .blank = &blank};
+    kt_writer writer = kt_writer_for(request, &blank);
     kt_sink sink = kt_writer_sink(&writer);
     size_t shown = kt_rows_to_show(request, &writer.screen, 0, table->row_count);
     for (size_t i = 0; i < shown; i++) {
@@ -38,6 +44,20 @@ void kt_print_more_rows(const kt_screen *screen, size_t count, const char *remar
         fprintf(screen->file, "%s… and %s%s (%s --top all)%s\n", screen->dim,
                 kt_count_of((int64_t)count, "more row", "more rows").text, remark, command,
                 screen->plain);
+}
+
+void kt_print_rows(const kt_screen *screen, const kt_table *table, size_t shown,
+                   const char *command)
+{
+    kt_text_table(screen, table, shown);
+    kt_print_more_rows(screen, table->row_count - shown, "", command);
+}
+
+void kt_print_fact(const kt_screen *screen, const char *label, size_t column, char *text)
+{
+    if (text && *text)
+        kt_print_labelled(screen, label, text, column);
+    free(text);
 }
 
 char *kt_add_word(char *words, const char *word)

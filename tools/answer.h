@@ -9,6 +9,9 @@
 size_t kt_rows_to_show(const kt_request *request, const kt_screen *screen, size_t other_lines,
                        size_t row_count);
 
+/* For stdout, in the request's format. `blank` must outlast it. */
+kt_writer kt_writer_for(const kt_request *request, const kt_row *blank);
+
 /* As CSV or JSON, on stdout. */
 void kt_print_data(const kt_request *request, const kt_table *table, const kt_row *summary);
 
@@ -16,6 +19,13 @@ void kt_print_data(const kt_request *request, const kt_table *table, const kt_ro
  * goes before --top. */
 void kt_print_more_rows(const kt_screen *screen, size_t count, const char *remark,
                         const char *command);
+
+/* The first `shown` rows, and that line for the others. */
+void kt_print_rows(const kt_screen *screen, const kt_table *table, size_t shown,
+                   const char *command);
+
+/* A labelled line, unless `text` is NULL or empty. It frees that. */
+void kt_print_fact(const kt_screen *screen, const char *label, size_t column, char *text);
 
 /* Returns `words`, which it frees, with `word` quoted after them. */
 char *kt_add_word(char *words, const char *word);

@@ -49,8 +49,7 @@ static void print_text(const kt_request *request, const kt_worded_blocks *worded
         print_story(&screen, worded, i);
     size_t shown =
         kt_rows_to_show(request, &screen, request->has_table ? 3 : screen.height, table->row_count);
-    kt_text_table(&screen, table, shown);
-    kt_print_more_rows(&screen, table->row_count - shown, "", "blocks");
+    kt_print_rows(&screen, table, shown, "blocks");
     if (table->row_count > explained)
         printf("%sFor one that was not measured, --kernel NAME gives an ncu command.%s\n",
                screen.dim, screen.plain);
@@ -99,9 +98,7 @@ static void stream_captures(const kt_request *request, kt_reading *reading, kt_b
 {
     kt_row blank;
     kt_capture_header(request->block_table, &blank);
-    stream own = {request->block_table,
-                  {.screen = kt_screen_of(stdout), .format = request->format, .blank = &blank},
-                  request->top};
+    stream own = {request->block_table, kt_writer_for(request, &blank), request->top};
     blocks->options.each = put_capture;
     blocks->options.state = &own;
     kt_reading_stream(reading, kt_blocks_analysis(blocks), &own.writer);

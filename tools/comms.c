@@ -119,8 +119,7 @@ static void print_table(const kt_screen *screen, const kt_request *request, cons
 {
     size_t shown = kt_rows_to_show(request, screen, LINES_ROUND_TABLE, table->row_count);
     putc('\n', screen->file);
-    kt_text_table(screen, table, shown);
-    kt_print_more_rows(screen, table->row_count - shown, "", "comms");
+    kt_print_rows(screen, table, shown, "comms");
     fprintf(screen->file,
             "%sBandwidth is in GB/s. Times include waiting for the slowest rank; best is the "
             "fastest call's busbw.%s\n",

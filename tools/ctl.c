@@ -128,10 +128,7 @@ static void perform(const kt_request *request)
     if (!text)
         return;
     kt_inputs inputs = {0};
-    for (size_t i = 1; i < request->operand_count; i++)
-        kt_inputs_add(&inputs, request->operands[i]);
-    if (request->operand_count == 1)
-        kt_inputs_add(&inputs, kt_default_folder());
+    kt_inputs_add_named(&inputs, request->operands + 1, request->operand_count - 1);
     deliver(request, &inputs, text);
     kt_inputs_free(&inputs);
     free(text);

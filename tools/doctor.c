@@ -98,8 +98,7 @@ static void print_text(const chart *own)
     for (size_t i = 0; i < own->count; i++) {
         const kt_diagnosis *row = own->rows[i];
         if (strcmp(row->finding, NOT_REACHED) == 0) {
-            kt_append(&unreached, "%s%s",
-                      unreached ? ", " : "Not reached by the self-test: ", check_words[row->check]);
+            kt_list_add(&unreached, check_words[row->check]);
             continue;
         }
         const char *colour = row->grade == KT_GRADE_PROBLEM   ? screen.red
@@ -110,7 +109,7 @@ static void print_text(const chart *own)
             print_line(&screen, "", "", "  remedy", row->remedy);
     }
     if (unreached) {
-        kt_append(&unreached, ".");
+        unreached = reconcat(unreached, "Not reached by the self-test: ", unreached, ".", NULL);
         kt_print_wrapped(&screen, unreached, 0, 0);
     }
     free(unreached);

@@ -2,8 +2,8 @@
 #ifndef KT_TOOLS_DRAFTS_H
 #define KT_TOOLS_DRAFTS_H
 
-/* For drafts of another kind: a signal or a fatal error first calls `remove_drafts`, which must be
- * safe in a handler. NULL ends that. */
+/* A signal or a fatal error first calls `remove_drafts`, which must be safe in a handler. NULL ends
+ * that. */
 void kt_guard_drafts(void (*remove_drafts)(void));
 
 #endif

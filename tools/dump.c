@@ -1,5 +1,6 @@
 #include "analyze/dump.h"
 
+#include "answer.h"
 #include "reading.h"
 
 static void perform(const kt_request *request)
@@ -9,7 +10,7 @@ static void perform(const kt_request *request)
     reading.uses_calls = true;
     kt_row blank;
     kt_dump_header(&blank);
-    kt_writer writer = {.screen = kt_screen_of(stdout), .format = request->format, .blank = &blank};
+    kt_writer writer = kt_writer_for(request, &blank);
     kt_dump dump = {.sink = kt_writer_sink(&writer), .sites = kt_call_sites_new()};
     if (request->format == KT_FORMAT_TEXT) {
         dump.origin_ns = kt_scan_origin_ns(&reading.scan);

@@ -177,8 +177,7 @@ static void print_one_table(const kt_screen *screen, const kt_request *request,
         fprintf(screen->file, "The table of %s is empty.\n", kt_launch_table_name(request->table));
         return;
     }
-    kt_text_table(screen, &table, shown);
-    kt_print_more_rows(screen, table.row_count - shown, "", "launches");
+    kt_print_rows(screen, &table, shown, "launches");
 }
 
 void kt_print_finding(const kt_screen *screen, const kt_request *request,

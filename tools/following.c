@@ -34,10 +34,7 @@ bool kt_following_update(kt_following *following)
     kt_inputs *inputs = &following->inputs;
     forget(following);
     kt_divert_errors(add_trouble, following);
-    for (size_t i = 0; i < request->operand_count; i++)
-        kt_inputs_add(inputs, request->operands[i]);
-    if (!request->operand_count)
-        kt_inputs_add(inputs, kt_default_folder());
+    kt_inputs_add_named(inputs, request->operands, request->operand_count);
     kt_divert_errors(NULL, NULL);
     const kt_live_view *view =
         kt_follower_update(following->follower, inputs->paths, inputs->count);

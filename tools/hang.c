@@ -14,25 +14,13 @@
 #include "output/wrap.h"
 #include "reading.h"
 
-enum {
-    LABEL_WIDTH = 17,
-    LIST_WIDTH = 70,
-    SHOWN_SUSPECTS = 5,
-    LINES_ROUND_TABLE = 20,
-    MOST_WARNINGS = 3
-};
+enum { LABEL_WIDTH = 17, LIST_WIDTH = 70, SHOWN_SUSPECTS = 5, LINES_ROUND_TABLE = 20 };
 
-/* It frees `text`, and prints nothing if that is empty. */
-static void print_line(const kt_screen *screen, const char *label, char *text)
-{
-    if (*text)
-        kt_print_labelled(screen, label, text, LABEL_WIDTH);
-    free(text);
-}
+#define PRINT_LINE(screen, label, text) kt_print_fact(screen, label, LABEL_WIDTH, text)
 
 static void print_ranks(const kt_screen *screen, const char *label, char *list)
 {
-    print_line(screen, label, kt_cut(list, LIST_WIDTH));
+    PRINT_LINE(screen, label, kt_cut(list, LIST_WIDTH));
     free(list);
 }
 
@@ -42,7 +30,7 @@ static void print_place(const kt_screen *screen, const kt_witness *witness)
     if (witness->device >= 0)
         text = reconcat(text, text, ", GPU ", kt_count(witness->device).text,
                         *witness->uuid ? " (" : "", witness->uuid, *witness->uuid ? ")" : "", NULL);
-    print_line(screen, "where", text);
+    PRINT_LINE(screen, "where", text);
 }
 
 static void print_operation(const kt_screen *screen, const char *label, const kt_op *op)
@@ -50,7 +38,7 @@ static void print_operation(const kt_screen *screen, const char *label, const kt
     if (!op || !op->line)
         return;
     char *name = kt_hang_operation(op);
-    print_line(screen, label,
+    PRINT_LINE(screen, label,
                xasprintf("%s on communicator %.6s, of %s", name,
                          kt_identity_of(op->line->key.communicator).text,
                          kt_count_of(kt_greater(op->line->size, 0), "rank", "ranks").text));
@@ -61,7 +49,7 @@ static void print_suspects(const kt_screen *screen, const kt_hang_finding *findi
 {
     if (finding->suspect_launches < 0)
         return;
-    print_line(screen, "last finished",
+    PRINT_LINE(screen, "last finished",
                finding->last_finished.name ? kt_hang_deed_words(&finding->last_finished)
                                            : xstrdup("no launch is known to have finished"));
     int64_t rest = finding->suspect_launches;
@@ -70,11 +58,11 @@ static void print_suspects(const kt_screen *screen, const kt_hang_finding *findi
         char *text = kt_hang_deed_words(suspect);
         if (suspect->count > 1)
             text = reconcat(text, text, " (", kt_count(suspect->count).text, " launches)", NULL);
-        print_line(screen, i ? "" : finding->suspect_launches > 1 ? "suspects" : "suspect", text);
+        PRINT_LINE(screen, i ? "" : finding->suspect_launches > 1 ? "suspects" : "suspect", text);
         rest -= suspect->count;
     }
     if (rest)
-        print_line(screen, "",
+        PRINT_LINE(screen, "",
                    concat("and ", kt_count_of(rest, "more launch", "more launches").text, NULL));
 }
 
@@ -83,15 +71,15 @@ static void print_last(const kt_screen *screen, const kt_hang_finding *finding)
     if (!finding->last.name)
         return;
     char *text = kt_hang_deed_words(&finding->last);
-    print_line(screen, finding->last.is_launch ? "last launched" : "last called", text);
-    print_line(screen, "in range", xstrdup(finding->range));
+    PRINT_LINE(screen, finding->last.is_launch ? "last launched" : "last called", text);
+    PRINT_LINE(screen, "in range", xstrdup(finding->range));
 }
 
 static void print_finding(const kt_screen *screen, const kt_hang_finding *finding)
 {
     if (finding->witness)
         print_place(screen, finding->witness);
-    print_line(screen, "evidence", kt_hang_evidence(finding));
+    PRINT_LINE(screen, "evidence", kt_hang_evidence(finding));
     print_last(screen, finding);
     print_suspects(screen, finding);
     if (finding->in_cycle)
@@ -110,9 +98,9 @@ static void print_caveats(const kt_screen *screen, const kt_hang *hang)
         mute |= hang->witnesses[i]->process->mute;
     print_ranks(screen, "no tape of", kt_hang_rank_list(hang->missing_ranks, hang->missing_count));
     if (hang->first_to_end && !hang->finding_count)
-        print_line(screen, "first to end", kt_hang_who(hang->first_to_end));
+        PRINT_LINE(screen, "first to end", kt_hang_who(hang->first_to_end));
     if (hang->witness_count)
-        print_line(screen, "as of",
+        PRINT_LINE(screen, "as of",
                    concat(kt_date(hang->end_ns).text,
                           hang->live ? ", and the job is still running" : "", NULL));
     if (mute)
@@ -154,8 +142,7 @@ static void print_text(const kt_request *request, kt_reading *reading, const kt_
     if (hang->finding_count > 1) {
         size_t shown = kt_rows_to_show(request, &screen, LINES_ROUND_TABLE, rows->row_count);
         putchar('\n');
-        kt_text_table(&screen, rows, shown);
-        kt_print_more_rows(&screen, rows->row_count - shown, "", "hang");
+        kt_print_rows(&screen, rows, shown, "hang");
     }
     int64_t origin_ns = INT64_MAX;
     for (size_t i = 0; i < hang->witness_count; i++)
@@ -177,18 +164,16 @@ static bool tell_troubles(const kt_hang *hang)
     for (const kt_process *each = hang->processes; each < end; each++) {
         if (each->error)
             kt_error("%s", each->error);
-        else if ((each->intact && !each->damage && !each->lossy) || troubles++ >= MOST_WARNINGS)
+        else if ((each->intact && !each->damage && !each->lossy) ||
+                 troubles++ >= KT_WARNINGS_BEFORE_FOLDING)
             continue;
         else if (!each->intact)
-            (read_any ? kt_warn : kt_error)(
-                "%s: no intact frame: it is empty, cut short or damaged", each->path);
+            kt_tell_frameless(each->path, read_any);
         else
             kt_warn("%s: %s", each->path,
                     each->damage ? each->damage : "the recorder lost records near its end");
     }
-    if (troubles > MOST_WARNINGS)
-        kt_warn("tapes with gaps: %s in all; kerntape info gives each tape's state",
-                kt_count(troubles).text);
+    kt_tell_folded("tapes with gaps", troubles);
     return read_any;
 }
 

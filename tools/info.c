@@ -1,5 +1,6 @@
 #include "analyze/info.h"
 
+#include "answer.h"
 #include "reading.h"
 
 static void perform(const kt_request *request)
@@ -9,8 +10,8 @@ static void perform(const kt_request *request)
     reading.uses_calls = true;
     kt_row blank;
     kt_info_header(&blank);
-    kt_writer writer = {
-        .screen = kt_screen_of(stdout), .format = request->format, .blank = &blank, .blocks = true};
+    kt_writer writer = kt_writer_for(request, &blank);
+    writer.blocks = true;
     kt_info info = {.sink = kt_writer_sink(&writer), .filter = &request->filter};
     kt_reading_stream(&reading, kt_info_analysis(&info), &writer);
     kt_reading_close(&reading);

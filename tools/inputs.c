@@ -132,6 +132,14 @@ void kt_inputs_add(kt_inputs *inputs, const char *path)
         add_file(inputs, path, &status);
 }
 
+void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        kt_inputs_add(inputs, paths[i]);
+    if (!count)
+        kt_inputs_add(inputs, kt_default_folder());
+}
+
 void kt_inputs_free(kt_inputs *inputs)
 {
     KT_HASH_FREE(inputs->seen, free);

@@ -24,6 +24,9 @@ const char *kt_default_folder(void);
  * A long tape is listed by its first file alone, if that is among them. */
 void kt_inputs_add(kt_inputs *inputs, const char *path);
 
+/* The same for each of these, or for the default folder if there is none. */
+void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count);
+
 void kt_inputs_free(kt_inputs *inputs);
 
 #endif

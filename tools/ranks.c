@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 
 #include "analyze/memory.h"
 #include "answer.h"
@@ -13,37 +12,21 @@
 
 enum { VALUE_COLUMN = 13, MOST_EXPLAINED = 3, MOST_HOPS = 5, ROWS_WITHOUT_A_CAUSE = 4 };
 
-static __attribute__((format(printf, 3, 4))) void say(const kt_screen *screen, const char *label,
-                                                      const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    kt_print_labelled(screen, label, text, VALUE_COLUMN);
-    free(text);
-}
-
-/* Frees `text`, which may be NULL. */
-static void say_once(const kt_screen *screen, const char *label, char *text)
-{
-    if (text)
-        say(screen, label, "%s", text);
-    free(text);
-}
+#define PRINT_LINE(screen, label, text) kt_print_fact(screen, label, VALUE_COLUMN, text)
+#define SAY(screen, label, ...) PRINT_LINE(screen, label, xasprintf(__VA_ARGS__))
 
 static void print_straggler(const kt_screen *screen, const kt_ranks *ranks, const kt_rank *rank)
 {
     char *headline = kt_word_straggler(ranks, rank);
     kt_print_headline(screen, headline, 0);
     free(headline);
-    say_once(screen, "evidence", kt_word_evidence(rank));
+    PRINT_LINE(screen, "evidence", kt_word_evidence(rank));
     if (!kt_is_one_of_suspects(rank))
-        say_once(screen, "GPU", kt_word_whereabouts(rank));
+        PRINT_LINE(screen, "GPU", kt_word_whereabouts(rank));
     for (size_t i = 0; i < rank->hop_count && i < MOST_HOPS; i++)
-        say_once(screen, i ? "" : "waits", kt_word_hop(&rank->hops[i]));
+        PRINT_LINE(screen, i ? "" : "waits", kt_word_hop(&rank->hops[i]));
     if (rank->hop_count > MOST_HOPS)
-        say(screen, "", "and so on, to %s ranks in all", kt_count(rank->held_up).text);
+        SAY(screen, "", "and so on, to %s ranks in all", kt_count(rank->held_up).text);
 }
 
 /* The suspects of one slow communicator are one finding, and so are a host's ranks with one cause.
@@ -72,7 +55,7 @@ static void print_stragglers(const kt_screen *screen, const kt_ranks *ranks)
             told[k] |= go_together(rank, ranks->all[k]);
         }
         if (others && !kt_is_one_of_suspects(rank))
-            say(screen, "also", "%s of this host, for the same cause",
+            SAY(screen, "also", "%s of this host, for the same cause",
                 kt_count_of(others, "more rank", "more ranks").text);
         putc('\n', screen->file);
     }
@@ -85,10 +68,10 @@ static void print_clocks(const kt_screen *screen, const kt_clocks *clocks)
     char *rest = xasprintf("; no timed collective ties %s to them",
                            kt_count_of((int64_t)clocks->unaligned, "more", "more").text);
     if (aligned > 1)
-        say(screen, "clocks", "%s hosts aligned to within %s%s", kt_count((int64_t)aligned).text,
+        SAY(screen, "clocks", "%s hosts aligned to within %s%s", kt_count((int64_t)aligned).text,
             kt_duration(clocks->error_ns, false).text, clocks->unaligned ? rest : "");
     else if (clocks->unaligned)
-        say(screen, "clocks", "not aligned: no timed collective ties the hosts together");
+        SAY(screen, "clocks", "not aligned: no timed collective ties the hosts together");
     free(rest);
 }
 
@@ -101,25 +84,25 @@ static void print_basis(const kt_screen *screen, const kt_worded_ranks *worded)
         if (ranks->steps)
             sprintf(steps, " (steps %" PRId64 " to %" PRId64 ")", ranks->columns->first_step,
                     last->first_step + last->steps - 1);
-        say(screen, "judged", "%s%s; %s of like ranks; %s matched on %s",
+        SAY(screen, "judged", "%s%s; %s of like ranks; %s matched on %s",
             kt_duration(ranks->judged_ns, false).text, steps,
             kt_count_of((int64_t)ranks->groups, "group", "groups").text,
             kt_count_of(ranks->meetings, "collective", "collectives").text,
             kt_count_of(ranks->communicators, "communicator", "communicators").text);
     }
     if (ranks->blamed)
-        say_once(screen, "besides", kt_word_scattered(ranks));
+        PRINT_LINE(screen, "besides", kt_word_scattered(ranks));
     if (!isnan(ranks->waiting))
-        say(screen, "in NCCL", "the median rank waits ~%s of the time, and transfers ~%s",
+        SAY(screen, "in NCCL", "the median rank waits ~%s of the time, and transfers ~%s",
             kt_percent(ranks->waiting).text, kt_percent(ranks->transferring).text);
     if (!ranks->blamed && !isnan(ranks->sensitivity))
-        say(screen, "would show", "a rank whose kernels are %s slower than like ranks'",
+        SAY(screen, "would show", "a rank whose kernels are %s slower than like ranks'",
             kt_percent(ranks->sensitivity).text);
     if (ranks->missing_count)
-        say(screen, "no tape", "%s %s", ranks->missing_count > 1 ? "ranks" : "rank",
+        SAY(screen, "no tape", "%s %s", ranks->missing_count > 1 ? "ranks" : "rank",
             worded->missing);
     if (ranks->unmatched)
-        say(screen, "left out", "%s that cannot be matched across ranks",
+        SAY(screen, "left out", "%s that cannot be matched across ranks",
             kt_count_of(ranks->unmatched, "NCCL call", "NCCL calls").text);
     print_clocks(screen, &ranks->clocks);
 }
@@ -131,8 +114,7 @@ static void print_table(const kt_screen *screen, const kt_request *request, cons
     if (!request->top && !request->filter.ranks.count && shown > blamed + ROWS_WITHOUT_A_CAUSE)
         shown = blamed + ROWS_WITHOUT_A_CAUSE;
     putc('\n', screen->file);
-    kt_text_table(screen, table, shown);
-    kt_print_more_rows(screen, table->row_count - shown, "", "ranks");
+    kt_print_rows(screen, table, shown, "ranks");
     fprintf(screen->file,
             "%sColumns with + are over like ranks. Times from the GPU are estimates.%s\n",
             screen->dim, screen->plain);

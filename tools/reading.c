@@ -7,7 +7,7 @@
 #include "messages.h"
 #include "output/units.h"
 
-enum { WARNINGS_BEFORE_FOLDING = 3, FIRST_PROGRESS_MS = 500, PROGRESS_PERIOD_MS = 100 };
+enum { FIRST_PROGRESS_MS = 500, PROGRESS_PERIOD_MS = 100 };
 
 typedef enum {
     DAMAGED,
@@ -37,7 +37,7 @@ typedef struct watch {
     int64_t troubles[TROUBLE_COUNT];
     char *loss_reason; /* the current tape's first */
     bool other_loss_reasons;
-    const char *frameless[WARNINGS_BEFORE_FOLDING];
+    const char *frameless[KT_WARNINGS_BEFORE_FOLDING];
 } watch;
 
 static int64_t now_ms(void)
@@ -62,7 +62,7 @@ static void show_progress(void *state, const kt_source *source)
 /* Counts it, and says whether it gets a line of its own. */
 static bool is_among_first(watch *own, trouble kind)
 {
-    return own->troubles[kind]++ < WARNINGS_BEFORE_FOLDING;
+    return own->troubles[kind]++ < KT_WARNINGS_BEFORE_FOLDING;
 }
 
 static void note_gap(void *state, const kt_source *source, const kerntape_record *gap)
@@ -119,24 +119,30 @@ static void end_input(void *state, const kt_source *source, const char *error)
 
 /* A process that has only just started, or died at once, must not fail the reading of its peers.
  * So a tape without a frame is an error only if there is nothing else. */
+void kt_tell_frameless(const char *path, bool read_any)
+{
+    (read_any ? kt_warn : kt_error)("%s: no intact frame: it is empty, cut short or damaged", path);
+}
+
+void kt_tell_folded(const char *troubles, int64_t count)
+{
+    if (count > KT_WARNINGS_BEFORE_FOLDING)
+        kt_warn("%s: %s in all; kerntape info gives each tape's state", troubles,
+                kt_count(count).text);
+}
+
 static void conclude(const watch *own, bool read_any)
 {
-    for (int64_t i = 0; i < own->troubles[FRAMELESS] && i < WARNINGS_BEFORE_FOLDING; i++)
-        (read_any ? kt_warn : kt_error)("%s: no intact frame: it is empty, cut short or damaged",
-                                        own->frameless[i]);
+    for (int64_t i = 0; i < own->troubles[FRAMELESS] && i < KT_WARNINGS_BEFORE_FOLDING; i++)
+        kt_tell_frameless(own->frameless[i], read_any);
     for (trouble kind = 0; kind < TROUBLE_COUNT; kind++)
-        if (own->troubles[kind] > WARNINGS_BEFORE_FOLDING)
-            kt_warn("%s: %s in all; kerntape info gives each tape's state", trouble_words[kind],
-                    kt_count(own->troubles[kind]).text);
+        kt_tell_folded(trouble_words[kind], own->troubles[kind]);
 }
 
 void kt_reading_open(kt_reading *reading, const kt_request *request)
 {
     *reading = (kt_reading){0};
-    for (size_t i = 0; i < request->operand_count; i++)
-        kt_inputs_add(&reading->inputs, request->operands[i]);
-    if (!request->operand_count)
-        kt_inputs_add(&reading->inputs, kt_default_folder());
+    kt_inputs_add_named(&reading->inputs, request->operands, request->operand_count);
     reading->attempt = kt_choose_attempt(&reading->inputs, request);
     kt_tell_attempt(reading->attempt, request);
     kt_scan_init(&reading->scan, reading->inputs.paths, reading->inputs.count, &request->filter);

@@ -37,6 +37,12 @@ bool kt_reading_watch(kt_reading *reading,
 /* Runs an analysis that puts its rows into `writer`, and ends them with the scan's summary. */
 void kt_reading_stream(kt_reading *reading, kt_analysis analysis, kt_writer *writer);
 
+/* For a command that reads the tapes in its own way: the first few troubles of a kind get a line
+ * each, and more than that are counted. */
+enum { KT_WARNINGS_BEFORE_FOLDING = 3 };
+void kt_tell_frameless(const char *path, bool read_any);
+void kt_tell_folded(const char *troubles, int64_t count);
+
 void kt_reading_close(kt_reading *reading);
 
 #endif

@@ -142,14 +142,6 @@ static void print_tapes(const kt_step_listing *listing, const kt_tape_steps *lea
     putchar('\n');
 }
 
-static void print_table(const kt_screen *screen, kt_table table, size_t shown, size_t all,
-                        const char *command)
-{
-    putchar('\n');
-    kt_text_table(screen, &table, shown);
-    kt_print_more_rows(screen, all - shown, "", command);
-}
-
 static void print_rows(const kt_screen *screen, const kt_step_listing *listing)
 {
     size_t tapes = listing->tape_count, all = (size_t)listing->matching_rows;
@@ -164,10 +156,14 @@ static void print_rows(const kt_screen *screen, const kt_step_listing *listing)
     }
     for (size_t i = 0; listing->slow_only && i < tapes; i++)
         all += (size_t)listing->tapes[i].steps.slow - listing->tapes[i].steps.slowest_count;
-    if (listing->row_count)
-        print_table(screen, kt_step_rows(listing), listing->row_count, all, "steps");
-    else if (!listing->slow_only)
+    if (listing->row_count) {
+        kt_table table = kt_step_rows(listing);
+        putchar('\n');
+        kt_text_table(screen, &table, listing->row_count);
+        kt_print_more_rows(screen, all - listing->row_count, "", "steps");
+    } else if (!listing->slow_only) {
         puts("No step passes the filters.");
+    }
 }
 
 /* The timeline of the slowest step, or else where the time goes. */
@@ -239,7 +235,7 @@ static void perform(const kt_request *request)
     kt_reading reading;
     kt_reading_open_whole(&reading, request);
     kt_row blank;
-    kt_writer writer = {.screen = kt_screen_of(stdout), .format = request->format, .blank = &blank};
+    kt_writer writer = kt_writer_for(request, &blank);
     bool text = request->format == KT_FORMAT_TEXT;
     kt_step_listing listing = {
         .filter = filter,

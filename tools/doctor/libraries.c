@@ -48,26 +48,21 @@ static const struct {
      IS_DEFINED(KT_HAVE_YAJL)},
 };
 
-static void add_name(char **found, const char *name)
-{
-    kt_append(found, "%s%s", *found ? ", " : "", name);
-}
-
 /* The recorder's own notes, which have been relayed, say why it lacks one of the first three. */
 static void look_at_recorder(kt_checkup *checkup, const kt_readback *tape, char **found)
 {
     if (tape->has_stack)
-        add_name(found, "libunwind");
+        kt_list_add(found, "libunwind");
     if (tape->has_card)
-        add_name(found, "NVML");
+        kt_list_add(found, "NVML");
     else if (tape->facts && checkup->self_test_ran && !kt_readback_notes(tape, "NVML"))
         kt_diagnose(checkup, KT_CHECK_LIBRARIES, KT_GRADE_WARNING,
                     "see whether nvidia-smi answers; KERNTAPE_NVML=off does without it",
                     "NVML gave no reading of the card in time");
     if (tape->facts && !kt_readback_notes(tape, "NVTX"))
-        add_name(found, "NVTX");
+        kt_list_add(found, "NVTX");
     if (checkup->has_nccl)
-        add_name(found, "NCCL's hooks");
+        kt_list_add(found, "NCCL's hooks");
     else if (*checkup->vitals.library)
         kt_diagnose(checkup, KT_CHECK_LIBRARIES, KT_GRADE_NOTE, "build with tools/quickstart",
                     "no NCCL calls: kerntape was built without nccl.h");
@@ -82,7 +77,7 @@ static void examine(kt_checkup *checkup, const void *tape)
     look_at_recorder(checkup, tape, &found);
     for (size_t i = 0; i < ARRAY_SIZE(linked); i++) {
         if (linked[i].present)
-            add_name(&found, linked[i].name);
+            kt_list_add(&found, linked[i].name);
         else
             kt_diagnose(checkup, KT_CHECK_LIBRARIES, KT_GRADE_NOTE, linked[i].remedy,
                         "no %s: kerntape was built without %s", linked[i].use, linked[i].name);
@@ -94,7 +89,7 @@ static void examine(kt_checkup *checkup, const void *tape)
             kt_diagnose(checkup, KT_CHECK_LIBRARIES, KT_GRADE_NOTE, loaded[i].remedy, "no %s: %s",
                         loaded[i].use, error);
         else
-            add_name(&found, loaded[i].name);
+            kt_list_add(&found, loaded[i].name);
         free(error);
     }
     if (found)

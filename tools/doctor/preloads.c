@@ -31,7 +31,7 @@ static char *shared_calls(void *library, const struct link_map *own)
     char *list = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
         if (defines(library, own, symbols[i]))
-            kt_append(&list, "%s%s", list ? ", " : "", symbols[i]);
+            kt_list_add(&list, symbols[i]);
     return list;
 }
 
@@ -69,7 +69,7 @@ static void look_at(survey *own, const char *entry, const char *source)
                     "if launches are missing, put the recorder before it, or take it out",
                     "%s, from %s, also intercepts %s", entry, source, calls);
     else
-        kt_append(&own->harmless, "%s%s", own->harmless ? ", " : "", entry);
+        kt_list_add(&own->harmless, entry);
     free(calls);
 }
 

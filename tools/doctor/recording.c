@@ -97,7 +97,7 @@ static void judge_doors(kt_checkup *checkup, const kt_readback *tape)
             kt_diagnose(checkup, KT_CHECK_DOORS, KT_GRADE_SKIPPED, NULL,
                         "this build of the command cannot try %s", door_names[door]);
         else if (recorded == launched)
-            kt_append(&open, "%s%s", open ? ", " : "", door_names[door]);
+            kt_list_add(&open, door_names[door]);
         else
             kt_diagnose(checkup, KT_CHECK_DOORS, KT_GRADE_PROBLEM,
                         "put the recorder first in LD_PRELOAD, or take the other preloads out",

@@ -67,7 +67,7 @@ static char *judge_names(kt_checkup *checkup, const kerntape_tape *tape)
         const char *meant = tape ? meaning_of(name, tape) : has_prefix(name) ? name : NULL;
         if (meant && strcmp(meant, name) == 0) {
             if (!is_judged_elsewhere(name))
-                kt_append(&list, "%s%s", list ? ", " : "", *entry);
+                kt_list_add(&list, *entry);
         } else if (meant || has_prefix(name)) {
             char *remedy = meant ? concat("call it ", meant, NULL)
                                  : xstrdup("unset it, or find its name in docs/variables.md");
