@@ -1,13 +1,10 @@
 #include "flags.h"
 
-#include <ctype.h>
-#include <errno.h>
-
 #include "analyze/hang/hang.h"
 #include "analyze/memory.h"
-#include "analyze/saturate.h"
 #include "messages.h"
 #include "output/escape.h"
+#include "values.h"
 
 /* Choices are written " one two three". */
 #define CHOICE(constant, word) " " word
@@ -22,56 +19,6 @@
 #define RANGES "numbers and ranges, such as 0,2-5"
 #define DURATION "a duration with its unit (ns, us, ms, s, m or h), such as 1.5s"
 
-/* The place among `choices` of the first `length` bytes of `word`, or -1. */
-static int choose(const char *choices, const char *word, size_t length)
-{
-    for (int place = 0; *choices; place++) {
-        size_t choice_length = strcspn(++choices, " ");
-        if (choice_length == length && memcmp(choices, word, length) == 0)
-            return place;
-        choices += choice_length;
-    }
-    return -1;
-}
-
-static bool take_number(const char **text, int64_t *number)
-{
-    if (!isdigit((unsigned char)**text))
-        return false;
-    char *end;
-    errno = 0;
-    *number = strtoll(*text, &end, 10);
-    *text = end;
-    return errno == 0;
-}
-
-static bool parse_ranges(kt_ranges *ranges, const char *text)
-{
-    for (;; text++) {
-        int64_t first;
-        if (!take_number(&text, &first))
-            return false;
-        int64_t last = first;
-        if (*text == '-' && (text++, !take_number(&text, &last) || last < first))
-            return false;
-        kt_ranges_add(ranges, first, last);
-        if (*text != ',')
-            return !*text;
-    }
-}
-
-static bool parse_duration(int64_t *ns, const char *text)
-{
-    static const double unit_ns[] = {1, 1e3, 1e3, 1e6, 1e9, 60e9, 60e9, 3600e9};
-    char *unit;
-    double amount = strtod(text, &unit);
-    if (unit == text || unit != text + strspn(text, "0123456789."))
-        return false;
-    int place = choose(" ns us µs ms s m min h", unit, strlen(unit));
-    *ns = place < 0 ? 0 : kt_round(amount * unit_ns[place]);
-    return place >= 0 || (amount == 0 && !*unit);
-}
-
 static bool set_kernel(kt_request *request, const char *value)
 {
     kt_filter_add_kernel(&request->filter, value);
@@ -80,22 +27,22 @@ static bool set_kernel(kt_request *request, const char *value)
 
 static bool set_rank(kt_request *request, const char *value)
 {
-    return parse_ranges(&request->filter.ranks, value);
+    return kt_parse_ranges(&request->filter.ranks, value);
 }
 
 static bool set_stream(kt_request *request, const char *value)
 {
-    return parse_ranges(&request->filter.streams, value);
+    return kt_parse_ranges(&request->filter.streams, value);
 }
 
 static bool set_device(kt_request *request, const char *value)
 {
-    return parse_ranges(&request->filter.devices, value);
+    return kt_parse_ranges(&request->filter.devices, value);
 }
 
 static bool set_from(kt_request *request, const char *value)
 {
-    bool good = parse_duration(&request->filter.from_ns, value);
+    bool good = kt_parse_duration(&request->filter.from_ns, value);
     /* From 0 also keeps calls that began just before the recording. */
     request->filter.has_from = request->filter.from_ns > 0;
     return good;
@@ -103,34 +50,33 @@ static bool set_from(kt_request *request, const char *value)
 
 static bool set_to(kt_request *request, const char *value)
 {
-    return request->filter.has_to = parse_duration(&request->filter.to_ns, value);
+    return request->filter.has_to = kt_parse_duration(&request->filter.to_ns, value);
 }
 
 static bool set_attempt(kt_request *request, const char *value)
 {
     request->has_attempt = true;
     request->attempt = strcmp(value, "last") == 0 ? KT_LAST_ATTEMPT : KT_ALL_ATTEMPTS;
-    return choose(" last all", value, strlen(value)) >= 0 ||
-           (take_number(&value, &request->attempt) && !*value && request->attempt > 0);
+    return kt_choose(" last all", value) >= 0 || kt_parse_positive(&request->attempt, value);
 }
 
 static bool set_format(kt_request *request, const char *value)
 {
-    int place = choose(FORMATS, value, strlen(value));
+    int place = kt_choose(FORMATS, value);
     request->format = (kt_format)place;
     return place >= 0;
 }
 
 static bool set_page_format(kt_request *request, const char *value)
 {
-    int place = choose(FORMATS " html", value, strlen(value));
+    int place = kt_choose(FORMATS " html", value);
     request->format = (kt_format)place;
     return place >= 0;
 }
 
 static bool set_export_format(kt_request *request, const char *value)
 {
-    return (request->export_format = (kt_export_format)(choose(EXPORTS, value, strlen(value)) + 1));
+    return (request->export_format = (kt_export_format)(kt_choose(EXPORTS, value) + 1));
 }
 
 static bool set_file(kt_request *request, const char *value)
@@ -142,12 +88,12 @@ static bool set_file(kt_request *request, const char *value)
 static bool set_clocks(kt_request *request, const char *value)
 {
     request->own_clocks = strcmp(value, "own") == 0;
-    return choose(" aligned own", value, strlen(value)) >= 0;
+    return kt_choose(" aligned own", value) >= 0;
 }
 
 static bool set_step(kt_request *request, const char *value)
 {
-    return parse_ranges(&request->filter.steps, value);
+    return kt_parse_ranges(&request->filter.steps, value);
 }
 
 static bool set_step_range(kt_request *request, const char *value)
@@ -165,32 +111,31 @@ static bool set_fail_over(kt_request *request, const char *value)
 
 static bool set_stall(kt_request *request, const char *value)
 {
-    return parse_duration(&request->stall_ns, value) && request->stall_ns > 0;
+    return kt_parse_duration(&request->stall_ns, value) && request->stall_ns > 0;
 }
 
 static bool set_fail_on(kt_request *request, const char *value)
 {
     request->fail_on = strcmp(value, "hang") == 0 ? KT_OUTCOME_FAILURE : KT_OUTCOME_CANNOT_TELL;
-    return choose(" hang doubt", value, strlen(value)) >= 0;
+    return kt_choose(" hang doubt", value) >= 0;
 }
 
 static bool set_failing_grades(kt_request *request, const char *value)
 {
-    return (request->failing_grades =
-                (unsigned)(choose(" problem warning", value, strlen(value)) + 1));
+    return (request->failing_grades = (unsigned)(kt_choose(" problem warning", value) + 1));
 }
 
 static bool set_timeout(kt_request *request, const char *value)
 {
-    return parse_duration(&request->limit_ns, value) && request->limit_ns > 0;
+    return kt_parse_duration(&request->limit_ns, value) && request->limit_ns > 0;
 }
 
 static bool set_by(kt_request *request, const char *value)
 {
     for (;; value++) {
         size_t length = strcspn(value, ",");
-        int place = choose(SPLITS, value, length);
-        if (place < 0 && choose(" kernel", value, length) < 0) /* which rows always are */
+        int place = kt_choose_part(SPLITS, value, length);
+        if (place < 0 && kt_choose_part(" kernel", value, length) < 0) /* which rows always are */
             return false;
         if (place >= 0)
             request->stats.by[place] = true;
@@ -204,7 +149,7 @@ static bool set_sort(kt_request *request, const char *value)
     /* A column's own name will do too. */
     const char *unit = strrchr(value, '_');
     size_t length = unit && strcmp(unit, "_ns") == 0 ? (size_t)(unit - value) : strlen(value);
-    int place = choose(ORDERS, value, length);
+    int place = kt_choose_part(ORDERS, value, length);
     request->stats.order = (kt_order)place;
     return place >= 0;
 }
@@ -212,28 +157,28 @@ static bool set_sort(kt_request *request, const char *value)
 static bool set_top(kt_request *request, const char *value)
 {
     int64_t rows = INT64_MAX;
-    bool good = strcmp(value, "all") == 0 || (take_number(&value, &rows) && !*value && rows > 0);
+    bool good = strcmp(value, "all") == 0 || kt_parse_positive(&rows, value);
     request->top = (size_t)rows;
     return good;
 }
 
 static bool set_table(kt_request *request, const char *value)
 {
-    int place = choose(TABLES, value, strlen(value));
+    int place = kt_choose(TABLES, value);
     request->table = (kt_launch_table)place;
     return request->has_table = place >= 0;
 }
 
 static bool set_block_table(kt_request *request, const char *value)
 {
-    int place = choose(BLOCK_TABLES, value, strlen(value));
+    int place = kt_choose(BLOCK_TABLES, value);
     request->block_table = (kt_block_table)place;
     return request->has_table = place >= 0;
 }
 
 static bool set_launch(kt_request *request, const char *value)
 {
-    return parse_ranges(&request->launch_ids, value);
+    return kt_parse_ranges(&request->launch_ids, value);
 }
 
 static bool set_output(kt_request *request, const char *value)
@@ -245,12 +190,12 @@ static bool set_output(kt_request *request, const char *value)
 static bool set_timing(kt_request *request, const char *value)
 {
     request->timing = value;
-    return choose(TIMINGS, value, strlen(value)) >= 0;
+    return kt_choose(TIMINGS, value) >= 0;
 }
 
 static bool set_duration(kt_request *request, const char *value)
 {
-    return request->has_duration = parse_duration(&request->duration_ns, value);
+    return request->has_duration = kt_parse_duration(&request->duration_ns, value);
 }
 
 static bool set_host(kt_request *request, const char *value)
@@ -267,7 +212,7 @@ static bool set_listen(kt_request *request, const char *value)
 
 static bool set_interval(kt_request *request, const char *value)
 {
-    return request->has_interval = parse_duration(&request->interval_ns, value);
+    return request->has_interval = kt_parse_duration(&request->interval_ns, value);
 }
 
 typedef struct flag {

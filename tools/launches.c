@@ -1,5 +1,5 @@
 #include "answer.h"
-#include "finding.h"
+#include "launches_text.h"
 #include "reading.h"
 
 enum { SLOW_CALLS_IN_SUMMARY = 100 };
@@ -45,7 +45,7 @@ static void print_answer(const kt_request *request, const kt_scan *scan,
 {
     kt_screen screen = kt_screen_of(stdout);
     if (request->format == KT_FORMAT_TEXT) {
-        kt_print_finding(&screen, request, launches);
+        kt_print_launches(&screen, request, launches);
         return;
     }
     kt_table table = kt_launch_table_of(launches, request->table);

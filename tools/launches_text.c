@@ -1,4 +1,4 @@
-#include "finding.h"
+#include "launches_text.h"
 
 #include <inttypes.h>
 
@@ -180,8 +180,8 @@ static void print_one_table(const kt_screen *screen, const kt_request *request,
     kt_print_rows(screen, &table, shown, "launches");
 }
 
-void kt_print_finding(const kt_screen *screen, const kt_request *request,
-                      const kt_launches *launches)
+void kt_print_launches(const kt_screen *screen, const kt_request *request,
+                       const kt_launches *launches)
 {
     if (request->has_table) {
         print_one_table(screen, request, launches);
