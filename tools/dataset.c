@@ -36,6 +36,17 @@ typedef struct {
 static char *drafts_path;
 static int drafts = -1;
 
+static int make_drafts(void *unused)
+{
+    (void)unused;
+    if (!mkdtemp(drafts_path))
+        return -1;
+    drafts = open(drafts_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (drafts < 0)
+        rmdir(drafts_path);
+    return drafts;
+}
+
 static void remove_drafts(void)
 {
     for (kt_relation table = 0; table < KT_RELATION_COUNT; table++)
@@ -206,14 +217,11 @@ bool kt_export_dataset(kt_reading *reading, const char *folder)
         return false;
     }
     drafts_path = concat(folder, "/.kerntape-XXXXXX", NULL);
-    if (make_folder(&own, folder) && check(&own, mkdtemp(drafts_path) ? 0 : -1, folder)) {
-        drafts = open(drafts_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (check(&own, drafts, folder)) {
-            kt_guard_drafts(remove_drafts);
-            write_tapes(&own, reading);
-        }
+    if (make_folder(&own, folder) &&
+        check(&own, kt_begin_drafts(make_drafts, NULL, remove_drafts), folder)) {
+        write_tapes(&own, reading);
         remove_drafts();
-        kt_guard_drafts(NULL);
+        kt_end_drafts();
         close(drafts);
     }
     free(drafts_path);

@@ -16,6 +16,13 @@ enum { BIG_BYTES = 500 * 1000 * 1000, GZIP_PIECE_BYTES = 1 << 20 };
 
 static const char *_Atomic open_draft;
 
+static int make_draft(void *path)
+{
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    open_draft = descriptor < 0 ? NULL : path;
+    return descriptor;
+}
+
 static void remove_draft(void)
 {
     const char *draft = open_draft;
@@ -74,11 +81,9 @@ static int open_draft_for(kt_destination *own, const struct stat *old)
         return -1;
     own->draft =
         xasprintf("%.*s.kerntape-XXXXXX", (int)(lbasename(own->path) - own->path), own->path);
-    int descriptor = mkostemp(own->draft, O_CLOEXEC);
+    int descriptor = kt_begin_drafts(make_draft, own->draft, remove_draft);
     if (descriptor < 0)
         return -1;
-    open_draft = own->draft;
-    kt_guard_drafts(remove_draft);
     mode_t mask = umask(0);
     umask(mask);
     fchmod(descriptor, old ? old->st_mode & 0777 : 0666 & ~mask);

@@ -2,8 +2,9 @@
 #ifndef KT_TOOLS_DRAFTS_H
 #define KT_TOOLS_DRAFTS_H
 
-/* A signal or a fatal error first calls `remove_drafts`, which must be safe in a handler. NULL ends
- * that. */
-void kt_guard_drafts(void (*remove_drafts)(void));
+/* Returns what `make` does: a descriptor, or -1 with errno. From the moment that it makes a draft,
+ * a signal or a fatal error first calls `remove_drafts`, which must be safe in a handler. */
+int kt_begin_drafts(int (*make)(void *state), void *state, void (*remove_drafts)(void));
+void kt_end_drafts(void);
 
 #endif

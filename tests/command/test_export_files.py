@@ -105,3 +105,22 @@ def test_a_huge_timeline_says_how_to_narrow_it(kerntape):
     words = ["export", "--format", "perfetto", "-o", "/dev/null"]
     assert kerntape(*words).stderr.count("narrow it with --step") == 1
     assert not kerntape(*words, "--to", "1ms").stderr
+
+
+@pytest.mark.parametrize("output", ["a.json", "a.parquet"])
+def test_a_signal_just_as_the_draft_is_made_leaves_none(kerntape, tmp_path, library, output):
+    source = """#define _GNU_SOURCE
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <sys/stat.h>
+    int mkostemp(char *name, int flags) { int fd = mkstemp(name); raise(SIGTERM); return fd; }
+    char *mkdtemp(char *name) { mkdir(name, 0700); raise(SIGTERM); return name; }"""
+    hasty = tmp_path / "hasty.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", hasty, "-xc", "-"], input=source.encode(), check=True
+    )
+    kerntape.write([launch()])
+    order = kerntape.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    env = {"LD_PRELOAD": str(hasty), "KERNTAPE_DUCKDB": library, "ASAN_OPTIONS": order}
+    kerntape("export", "-o", output, env=env, status=-signal.SIGTERM)
+    assert list(tmp_path.rglob(".kerntape-*")) == []
