@@ -368,7 +368,7 @@ def test_text_has_the_worst_first_on_one_screen(kerntape):
     assert re.fullmatch(r"kerntape is not ready here: 1 problem and \d warnings?\.", lines[0])
     assert lines[2].startswith(r"problem  folder     cannot create a file in /dev/null/\x1b[2J")
     assert lines[3].split()[0] == "remedy" and lines[4].startswith("warning  settings")
-    assert done.stderr == "" and "\x1b" not in done.stdout
+    assert done.stderr == "" and "\x1b" not in done.stdout and len(lines) <= 30
     assert max(len(line) for line in lines if str(BUILD) not in line) <= 100
     assert kerntape("doctor").stdout.startswith("kerntape can record here")
 
