@@ -72,7 +72,7 @@ typedef struct kt_checkup {
     bool has_nccl;                   /* the recorder was built with its hooks */
     char doing[64];                  /* what the latest child was at */
     bool self_test_began;
-    bool self_test_ran;              /* to its end */
+    bool self_test_ran; /* to its end */
 } kt_checkup;
 
 /* NULL, with errno, if there is no such memory. */
