@@ -163,8 +163,11 @@ static bool take_summary(pass *own, const kerntape_record *record)
     if (own->filtered && !passes(own->scan, &launches, name))
         return true;
     kt_totals_count(&own->source.totals, record);
-    gather_summary(own->gathered, own->analysis, &own->source, &launches, name);
-    return true;
+    const kt_analysis *analysis = own->analysis;
+    gather_summary(own->gathered, analysis, &own->source, &launches, name);
+    if (own->source.summary && analysis->record) /* another profiler's, which is all it has */
+        own->going = analysis->record(analysis->state, &own->source, record, name);
+    return own->going;
 }
 
 /* Returns false if the analysis stopped it. */

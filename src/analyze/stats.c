@@ -124,10 +124,10 @@ static kt_sum *find_sum(void *state, const kt_source *source, const kerntape_rec
         (!own->thread_name || strcmp(own->thread_name, record->thread_name) != 0))
         own->thread_name = reconcat(own->thread_name, record->thread_name, NULL);
     if (record->result != 0) {
-        own->failed += record->summary ? record->summary->launches : 1;
+        own->failed += kt_launches_in(record);
         return NULL;
     }
-    if (source->summary) /* each row has a site of its own, so it comes here once */
+    if (source->summary)
         note_summary(own, source->summary);
     own->lacks_shared_bytes |= (source->lacks & KT_LACKS_SHARED_BYTES) != 0;
     own->listed |= kt_is_listed_graph(record);

@@ -52,7 +52,7 @@ static inline void count_launches(kt_totals *totals, const kerntape_record *laun
 void kt_totals_count(kt_totals *totals, const kerntape_record *record)
 {
     if (kt_is_launch(record)) {
-        count_launches(totals, record, record->kind, 1);
+        count_launches(totals, record, record->kind, kt_launches_in(record));
         return;
     }
     if (record->summary) {

@@ -50,6 +50,12 @@ static inline bool kt_is_launch(const kerntape_record *record)
     return record->kind == KERNTAPE_KERNEL || record->kind == KERNTAPE_GRAPH;
 }
 
+/* Of a launch or a summary. */
+static inline int64_t kt_launches_in(const kerntape_record *record)
+{
+    return record->summary ? record->summary->launches : 1;
+}
+
 /* One of the job's other calls, which has returned. */
 static inline bool kt_is_call(const kerntape_record *record)
 {

@@ -142,11 +142,19 @@ static bool take_summary_row(kt_sheet *sheet)
     kt_sheet_shape(sheet, BLOCK, launch.block);
     import->process.summary = (kt_given_summary){
         launches, statistic_ns(sheet, MIN), statistic_ns(sheet, MEDIAN), statistic_ns(sheet, MAX)};
-    int64_t each_ns = launches ? total_ns / launches : 0, longer = total_ns - each_ns * launches;
-    for (int64_t i = 0; i < launches && !import->stopped; i++) {
-        launch.gpu_ns = each_ns + (i < longer);
-        kt_import_put(import, &launch);
-    }
+    if (!launches)
+        return true;
+    launch.gpu_ns = total_ns / launches;
+    launch.summary = &(kerntape_summary){.kind = KERNTAPE_KERNEL,
+                                         .launches = launches,
+                                         .host_ns = KERNTAPE_UNKNOWN,
+                                         .gpu_ns = total_ns,
+                                         .least_gpu_ns = launch.gpu_ns,
+                                         .most_gpu_ns = launch.gpu_ns + (total_ns % launches > 0),
+                                         .weight = launches,
+                                         .weight_squares = launches,
+                                         .weighted_gpu_ns = total_ns};
+    kt_import_put(import, &launch);
     return true;
 }
 

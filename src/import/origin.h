@@ -26,8 +26,8 @@ typedef enum kt_lack {
     /* `gpu_start_ns`, `start_ns` and `end_ns` are unknown, and there are only kernels. */
     KT_LACKS_TIMELINE = 1 << 2,
     KT_LACKS_SHAPES = 1 << 3, /* grids and blocks are 0 */
-    /* The file is a summary. A row of N launches comes as N records that share its total evenly,
-     * to the nanosecond. So counts, sums and means are exact, but the spread is unknown, not 0. */
+    /* The file is a summary. A row of N launches comes as one kernel's record, whose `summary`
+     * shares the total evenly. So counts, sums and means are exact, but the spread is unknown. */
     KT_LACKS_DURATIONS = 1 << 4,
     KT_LACKS_SHARED_BYTES = 1 << 5, /* `dynamic_shared_bytes` is 0, or rounded */
     KT_LACKS_CLUSTERS = 1 << 6,     /* `cluster` is 0 */

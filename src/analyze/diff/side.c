@@ -107,9 +107,12 @@ static kt_shaped *count_launch(kt_side *side, const kerntape_record *launch, con
     if (!known->timings[steady])
         known->timings[steady] =
             kt_strata_find(&process->strata, &shaped->sums[steady], name, launch);
-    double weight = kt_timings_add(known->timings[steady], launch);
+    double weight = launch->summary ? kt_timings_add_summary(known->timings[steady], launch)
+                                    : kt_timings_add(known->timings[steady], launch);
     if (launch->timing == KERNTAPE_TIMED) {
-        double ns = (double)launch->gpu_ns;
+        double ns = launch->summary
+                        ? (double)launch->summary->gpu_ns / (double)launch->summary->launches
+                        : (double)launch->gpu_ns;
         shaped->weight += weight;
         shaped->sum_ns += weight * ns;
         shaped->squares += weight * ns * ns;
@@ -117,7 +120,7 @@ static kt_shaped *count_launch(kt_side *side, const kerntape_record *launch, con
         shaped->rough_ns = (double)launch->gpu_ns;
     }
     process->launched = true;
-    side->launches[steady]++;
+    side->launches[steady] += kt_launches_in(launch);
     return shaped;
 }
 
