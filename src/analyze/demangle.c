@@ -16,6 +16,10 @@ enum {
     OPTIONS = DMGL_PARAMS | DMGL_ANSI,
     MAX_TEXT_BYTES = 1 << 20,
     MAX_CPU_US = 200000, /* the longest real names take about a millisecond */
+    /* A few hundred bytes can take all that time, or give all that text, and a file can hold
+     * thousands of such names. So they share one budget. */
+    BUDGET_BYTES = 256 << 20,
+    DEFEAT_BYTES = BUDGET_BYTES / 16,
 };
 
 static bool send_text(int socket, const char *text)
@@ -87,19 +91,23 @@ static bool start(kt_demangler *demangler)
         close(ends[0]);
         return false;
     }
-    *demangler = (kt_demangler){child, ends[0]};
+    demangler->child = child;
+    demangler->socket = ends[0];
     return true;
 }
 
 char *kt_demangle(kt_demangler *demangler, const char *name)
 {
-    if (strncmp(name, "_Z", 2) != 0)
+    if (strncmp(name, "_Z", 2) != 0 || demangler->spent_bytes >= BUDGET_BYTES)
         return xstrdup(name);
     char *text = NULL;
-    if (!demangler->child && !start(demangler))
+    if (!demangler->child && !start(demangler)) {
         text = cplus_demangle_v3(name, OPTIONS); /* out of processes: libiberty's limit must do */
-    else if (!send_text(demangler->socket, name) || !(text = receive_text(demangler->socket)))
+    } else if (!send_text(demangler->socket, name) || !(text = receive_text(demangler->socket))) {
         kt_demangler_stop(demangler);
+        demangler->spent_bytes += DEFEAT_BYTES;
+    }
+    demangler->spent_bytes += text ? strlen(text) : 0;
     return text ? text : xstrdup(name);
 }
 

@@ -12,9 +12,11 @@
 typedef struct kt_demangler {
     pid_t child;
     int socket;
+    size_t spent_bytes;
 } kt_demangler;
 
-/* Returns text to free: a copy of `name` if it is not C++ or cannot be demangled. */
+/* Returns text to free: a copy of `name` if it is not C++ or cannot be demangled, and for all
+ * names once a file has brought far more, or far worse ones, than any job has. */
 char *kt_demangle(kt_demangler *demangler, const char *name);
 
 void kt_demangler_stop(kt_demangler *demangler);

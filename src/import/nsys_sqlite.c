@@ -28,6 +28,9 @@ typedef struct {
 
 static bool fail(report *from)
 {
+    if (sqlite3_errcode(from->database) == SQLITE_TOOBIG)
+        return kt_import_fail(from->import, "a value is longer than %d MiB",
+                              MOST_VALUE_BYTES >> 20);
     return kt_import_fail(from->import, "cannot read this database: %s",
                           sqlite3_errmsg(from->database));
 }

@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <strings.h>
 
-#include "tape/catalog.h"
-
 enum { MOST_NAMES = 1 << 20, MOST_NAME_BYTES = 256 << 20 };
 
 typedef struct kt_known_name {

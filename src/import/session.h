@@ -9,11 +9,10 @@
 
 #define uthash_malloc(bytes) xmalloc(bytes)
 #include "import/import.h"
+#include "tape/catalog.h"
 #include "tape/hash.h"
 #include "tape/schema.h"
 #include "tape/values.h"
-
-enum { KT_MOST_DEVICES = 1024 };
 
 /* The greatest time or amount, so that two can be added. */
 #define KT_MOST_AMOUNT (INT64_MAX >> 1)

@@ -297,8 +297,12 @@ static bool take_line(finder *own)
 static void explain_emptiness(const finder *own)
 {
     kt_import *import = own->sheet.import;
-    import->line = own->remark || own->dialect ? 0 : own->unfit_line;
-    if (own->remark)
+    bool gave_up = !own->dialect && own->text->bytes >= MOST_BYTES_WITHOUT_TABLE;
+    import->line = gave_up || own->remark || own->dialect ? 0 : own->unfit_line;
+    if (gave_up)
+        kt_import_fail(import, "not a kerntape tape, and its first %d MiB hold no table of kernels",
+                       MOST_BYTES_WITHOUT_TABLE >> 20);
+    else if (own->remark)
         kt_import_fail(import, "the profiler gave no launches, but said: %s", own->remark);
     else if (own->dialect)
         kt_import_fail(import, "%s", own->dialect->if_empty);

@@ -6,6 +6,12 @@
 #include "tape/hash.h"
 #include "tape/values.h"
 
+/* The recorder caps its kernels and stacks far below the first. It does not cap the names of
+ * threads or the kinds of NCCL call, but each takes some bytes of the file, which the second
+ * allows for. So only a tape that was made to unpack into gigabytes passes them. */
+enum { FREE_BYTES = 256 << 20, BYTES_PER_BYTE_READ = 256 };
+enum { MOST_SETTINGS = 1024 };
+
 const kerntape_tape kt_unknown_tape = {
     .host = "",
     .program = "",
@@ -51,6 +57,12 @@ typedef struct kt_catalog_item {
     char key[];
 } item;
 
+static void refuse(kt_catalog *catalog, const char *excess)
+{
+    catalog->failed = true;
+    catalog->excess = excess;
+}
+
 static item *find_or_add(kt_catalog *catalog, const void *key, size_t key_bytes, bool *added)
 {
     item *found;
@@ -58,7 +70,12 @@ static item *find_or_add(kt_catalog *catalog, const void *key, size_t key_bytes,
     HASH_FIND(hh, catalog->items, key, (unsigned)key_bytes, found);
     if (found)
         return found;
-    found = calloc(1, sizeof *found + key_bytes + 1);
+    size_t bytes = sizeof *found + key_bytes + 1;
+    if ((catalog->bytes += bytes) > FREE_BYTES + BYTES_PER_BYTE_READ * catalog->tape.bytes_read) {
+        refuse(catalog, "its names unpack to over 256 MiB, and 256 times its size");
+        return NULL;
+    }
+    found = calloc(1, bytes);
     if (found) {
         memcpy(found->key, key, key_bytes);
         HASH_ADD_KEYPTR(hh, catalog->items, found->key, (unsigned)key_bytes, found);
@@ -187,6 +204,10 @@ static void add_device(kt_catalog *catalog, const kt_device_row *row)
     };
     if (!added)
         return;
+    if (catalog->tape.device_count == KT_MOST_DEVICES) {
+        refuse(catalog, "it has more than 1024 devices");
+        return;
+    }
     catalog->tape.device_count = enlist(catalog, &catalog->devices, &found->device);
     catalog->tape.devices = (const void *)catalog->devices.data;
 }
@@ -198,6 +219,10 @@ static void add_setting(kt_catalog *catalog, const kt_setting_row *row)
     item *found = find_or_add(catalog, &key, sizeof key, &added);
     if (!added)
         return;
+    if (catalog->tape.setting_count == MOST_SETTINGS) {
+        refuse(catalog, "it has more than 1024 settings");
+        return;
+    }
     found->setting = (kerntape_setting){key.name, kt_catalog_text(catalog, row->value)};
     catalog->tape.setting_count = enlist(catalog, &catalog->settings, &found->setting);
     catalog->tape.settings = (const void *)catalog->settings.data;

@@ -7,6 +7,8 @@
 
 #include "tape/decoder.h"
 
+enum { KT_MOST_DEVICES = 1024 };
+
 typedef struct {
     kerntape_tape tape;
     struct kt_catalog_item *items;
@@ -16,7 +18,11 @@ typedef struct {
     uint64_t sites;           /* met so far, in all frames */
     uint64_t detail_start_ns; /* the first frame's `segment_start_ns` */
     uint64_t summarised;      /* launches in the summary rows so far */
-    bool failed; /* memory ran out; what was returned since is safe to read, but wrong */
+    uint64_t bytes;           /* that the items take */
+    /* Memory ran out, or the tape passed the limit that `excess` names. What was returned since is
+     * safe to read, but wrong. */
+    bool failed;
+    const char *excess;
 } kt_catalog;
 
 /* The description of a tape with no intact frame. */

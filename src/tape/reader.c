@@ -222,6 +222,8 @@ static void load(kerntape_reader *reader, stage *next)
         case KT_SCAN_FRAME:
             if (kt_frame_open(&next->frame, &reader->catalog))
                 accept_frame(reader, next);
+            else if (reader->catalog.excess)
+                fail(reader, "%s, which no recorder writes", reader->catalog.excess);
             else if (reader->catalog.failed)
                 fail(reader, "%s", strerror(ENOMEM));
             break;
