@@ -25,6 +25,36 @@ TEST(a_full_ring_refuses_until_a_slot_is_popped)
     assert_int_equal(slot, 0);
 }
 
+/* Against a queue that only counts, for every size, and across the end of each kind of integer. */
+TEST(any_order_of_pushes_and_pops_is_a_queue)
+{
+    const uint64_t starts[] = {0, UINT32_MAX - 100, UINT64_MAX - 100};
+    for (uint32_t size = 1; size <= SLOTS; size *= 2) {
+        for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+            ring.head = ring.tail = ring.known_tail = starts[i];
+            uint64_t pushed = 0, popped = 0;
+            for (int burst = 0; burst < 500; burst++) {
+                for (int64_t pushes = random_below(2 * (int64_t)size); pushes; pushes--) {
+                    uint32_t slot = 0;
+                    bool has_room = kt_ring_reserve(&ring, size, &slot);
+                    assert_int_equal(has_room, pushed - popped < size);
+                    if (!has_room || !random_below(8)) /* a reserved slot need not be pushed */
+                        continue;
+                    assert_in_range(slot, 0, size - 1);
+                    slots[slot] = pushed++;
+                    kt_ring_push(&ring);
+                }
+                assert_int_equal(kt_ring_waiting(&ring), pushed - popped);
+                for (int64_t pops = random_below((int64_t)(pushed - popped) + 1); pops; pops--) {
+                    assert_int_equal(slots[kt_ring_peek(&ring, size)], popped++);
+                    kt_ring_pop(&ring);
+                }
+            }
+            assert_true(popped > 100);
+        }
+    }
+}
+
 static void *produce(void *unused)
 {
     for (uint64_t value = 0; value < VALUES; value++) {
@@ -51,4 +81,5 @@ TEST(values_cross_threads_in_order_and_past_32_bits)
 }
 
 RUN_TESTS(cmocka_unit_test(a_full_ring_refuses_until_a_slot_is_popped),
+          cmocka_unit_test(any_order_of_pushes_and_pops_is_a_queue),
           cmocka_unit_test(values_cross_threads_in_order_and_past_32_bits))
