@@ -43,6 +43,19 @@ static void *find(kt_dlsym_function *next, void *handle, const kt_hook *hook, co
     return real;
 }
 
+/* Before glibc 2.36, RTLD_NEXT does not pass over a version that is not the default, so a caller
+ * before us would find our own symbol. Asking from here finds what it would have without us. */
+static void *ask_from_here(void *handle, const char *name)
+{
+    void *volatile found = kt_loader_next_dlsym()(handle, name); /* so that it is no tail call */
+    return found;
+}
+
+static bool would_reach_us(kt_dlsym_function *next, const char *name, const void *caller)
+{
+    return kt_linked_comes_before_us(caller) && next(RTLD_DEFAULT, name) == next(RTLD_NEXT, name);
+}
+
 __attribute__((used)) kt_route kt_dlsym_route(void *handle, const char *name, const void *caller)
 {
     kt_route route = {NULL, kt_loader_next_dlsym()};
@@ -56,6 +69,8 @@ __attribute__((used)) kt_route kt_dlsym_route(void *handle, const char *name, co
         kt_loader_keep(real); /* the wrapper will call into it */
     if (route.answer)
         dlerror(); /* a lookup that succeeds leaves no error behind */
+    else if (handle == RTLD_NEXT && would_reach_us(route.next, name, caller))
+        route.next = ask_from_here;
     errno = job_errno;
     return route;
 }

@@ -81,6 +81,11 @@ static bool loaded_before(const struct link_map *first, const struct link_map *s
     return false;
 }
 
+bool kt_linked_comes_before_us(const void *address)
+{
+    return loaded_before(kt_loader_owner_of(address), kt_loader_owner_of(kt_hooks));
+}
+
 static void *find_runtime(const kt_hook *hook, const void *caller, const survey *found)
 {
     /* As the loader does: the global scope as it was when the caller came, then its own needs. An

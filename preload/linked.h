@@ -6,6 +6,9 @@
 
 void *kt_linked_find_driver(kt_hook *hook);
 
+/* Whether the address is in the program or in an earlier preload. */
+bool kt_linked_comes_before_us(const void *address);
+
 static inline void *kt_linked_driver(kt_hook *hook)
 {
     void *real = atomic_load_explicit(&hook->real[KT_LINKED], memory_order_relaxed); /* only code */
