@@ -34,8 +34,14 @@ def check_records(folder, home, tmp_path):
     return tapes
 
 
+def check_doctor(prefix, tmp_path):
+    (library,) = prefix.resolve().rglob("libkerntape.so")
+    doctor = [prefix / "bin/kerntape", "doctor", "--format", "json"]
+    assert f"{library}" in run(doctor, cwd=tmp_path, LD_LIBRARY_PATH=BUILD / "sim").stdout
+
+
 def check_programs(folder, preload, tmp_path, **variables):
-    """`folder` holds a user's two programs, and `preload` is where he was told the recorder is."""
+    """`folder` holds a user's two programs, and `preload` is the path given for the recorder."""
     tapes = tmp_path / "preloaded"
     run(
         [BUILD / "sim/example"],

@@ -30,6 +30,10 @@ def test_a_command_without_its_library_says_where_it_looked(prefix, tmp_path):
     assert f"{expected}: No such file" in run([alone, "run", "true"], status=2).stderr
 
 
+def test_doctor_gives_the_path_to_preload(prefix, tmp_path):
+    installed.check_doctor(prefix, tmp_path)
+
+
 def test_find_package(prefix, tmp_path):
     installed.check_find_package(prefix, tmp_path)
 

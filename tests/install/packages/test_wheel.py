@@ -30,6 +30,7 @@ def test_in_a_virtual_environment(wheel, tmp_path):
     run([*pip, "install", "--no-index", wheel])
     assert venv / "bin/kerntape" in installed.binaries(venv)
     installed.check_records(venv / "bin", venv, tmp_path)
+    installed.check_doctor(venv, tmp_path)
     installed.check_find_package(venv, tmp_path)
     installed.check_pkg_config(venv, tmp_path)
     installed.check_notices(venv, HOLDERS)
@@ -52,8 +53,10 @@ def test_in_a_folder_of_its_own(wheel, option, tmp_path):
 
 
 def test_pipx(wheel, tmp_path):
-    folders = {f"PIPX_{name}": tmp_path / name for name in ("HOME", "BIN_DIR", "MAN_DIR")}
-    run([sys.executable, "-m", "pipx", "install", wheel], timeout=600, HOME=tmp_path, **folders)
+    folders = {
+        f"PIPX_{name}": tmp_path / name for name in ("HOME", "BIN_DIR", "MAN_DIR", "COMPLETION_DIR")
+    }
+    run([sys.executable, "-m", "pipx", "install", wheel], timeout=600, **folders)
     installed.check_records(tmp_path / "BIN_DIR", tmp_path / "HOME", tmp_path)
     assert (tmp_path / "MAN_DIR/man1/kerntape.1").exists()
 
