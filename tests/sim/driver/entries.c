@@ -43,14 +43,14 @@ static void contend(unsigned traits)
 }
 
 /* On success, leave() must follow. */
-static CUresult enter(const struct sim_entry *entry)
+static CUresult enter(const struct sim_entry *entry, const void *caller)
 {
     static pthread_once_t configured = PTHREAD_ONCE_INIT;
     pthread_once(&configured, configure);
     sim_call = entry;
     if (entry->since > sim_settings.driver_version)
         return CUDA_ERROR_NOT_SUPPORTED;
-    TRY(sim_faults_apply(entry));
+    TRY(sim_faults_apply(entry, caller));
     if (entry->traits & STATELESS)
         return CUDA_SUCCESS;
     if (!sim_initialized())
@@ -77,15 +77,24 @@ static CUresult leave(CUresult result)
     return result;
 }
 
+#define FUNCTION(name, entry, caller, ...)                                   \
+    CUresult name(PARAMETERS(__VA_ARGS__))                                   \
+    {                                                                        \
+        TRY(enter(&(entry), caller));                                        \
+        return leave(IMPLEMENTATION(__VA_ARGS__, )(ARGUMENTS(__VA_ARGS__))); \
+    }
 #define ENTRY(base, suffix, since, traits, ...)                                                \
     SIM_EXPORT CUresult base##suffix(PARAMETERS(__VA_ARGS__));                                 \
-    static const struct sim_entry entry_##base##suffix = {#base #suffix, #base, since, traits, \
-                                                          (void *)base##suffix};               \
-    CUresult base##suffix(PARAMETERS(__VA_ARGS__))                                             \
-    {                                                                                          \
-        TRY(enter(&entry_##base##suffix));                                                     \
-        return leave(IMPLEMENTATION(__VA_ARGS__, )(ARGUMENTS(__VA_ARGS__)));                   \
-    }
+    static CUresult watched_##base##suffix(PARAMETERS(__VA_ARGS__));                           \
+    static const struct sim_entry entry_##base##suffix = {#base #suffix,                       \
+                                                          #base,                               \
+                                                          since,                               \
+                                                          traits,                              \
+                                                          (void *)base##suffix,                \
+                                                          (void *)watched_##base##suffix};     \
+    FUNCTION(base##suffix, entry_##base##suffix, NULL, __VA_ARGS__)                            \
+    static FUNCTION(watched_##base##suffix, entry_##base##suffix, __builtin_return_address(0), \
+                    __VA_ARGS__)
 #include "entries.def"
 
 static const struct sim_entry *const entries[] = {
@@ -110,7 +119,7 @@ CUresult sim_lookup(const char *name, void **address, int version, cuuint64_t fl
         return CUDA_ERROR_INVALID_VALUE;
     bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     CUdriverProcAddressQueryResult found = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-    *address = NULL;
+    const struct sim_entry *fit = NULL;
     /* A name's rows go from old to new, each with its per-thread twin after it: the last fit wins.
      */
     for (const struct sim_entry *const *row = entries; *row; row++) {
@@ -119,8 +128,9 @@ CUresult sim_lookup(const char *name, void **address, int version, cuuint64_t fl
             continue;
         found = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
         if (entry->since <= version && (per_thread || !(entry->traits & PER_THREAD)))
-            *address = entry->address;
+            fit = entry;
     }
+    *address = !fit ? NULL : sim_faults_watch(fit, version) ? fit->watched_address : fit->address;
     if (status)
         *status = *address ? CU_GET_PROC_ADDRESS_SUCCESS : found;
     return CUDA_SUCCESS;

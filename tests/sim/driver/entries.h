@@ -23,6 +23,7 @@ struct sim_entry {
     int since;
     unsigned traits;
     void *address;
+    void *watched_address; /* the same function, for faults that spare its other callers */
 };
 
 /* The call that this thread is in. Its address also serves as the thread's identity. */

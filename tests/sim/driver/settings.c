@@ -68,5 +68,6 @@ void sim_settings_read(void)
         *setting->value = value;
     }
     sim_settings.faults = getenv("KERNTAPE_SIM_FAULTS");
+    sim_settings.fault_log = getenv("KERNTAPE_SIM_FAULT_LOG");
     sim_settings.log = getenv("KERNTAPE_SIM_LOG");
 }

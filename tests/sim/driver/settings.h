@@ -19,7 +19,7 @@ extern struct sim_settings {
     int64_t graph_gap_ns;
     int64_t compute_capability;
     int64_t launch_blocking;
-    const char *faults;
+    const char *faults, *fault_log;
     const char *log;
 } sim_settings;
 
