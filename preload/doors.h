@@ -5,7 +5,8 @@
 #include "hooks.h"
 
 /* What to hand to the job in place of `real`. A door's wrapper serves the first function that came
- * through it; any other is left as it is, since calling the wrong one would harm the job. */
+ * through it; one that no wrapper serves is left as it is, since calling the wrong one would harm
+ * the job. */
 void *kt_door_substitute(kt_hook *hook, kt_door door, void *real);
 
 #endif

@@ -16,13 +16,21 @@
 
 KT_THREAD_LOCAL kt_call kt_this_call;
 
-static kt_lane *join(kerntape_kind kind)
+static bool is_only_captured(const kt_request *request)
+{
+    /* Until the recorder runs, the driver's functions may not have been found. */
+    return request && !request->streamless && kt_captures_seen && kt_recorder_is_running() &&
+           kt_stream_mode_of(request->stream) == KT_STREAM_CAPTURES;
+}
+
+/* `request` is NULL for a call that did not reach the driver. */
+static kt_lane *join(kerntape_kind kind, const kt_request *request)
 {
     if (kt_this_lane)
         return kt_this_lane;
     int64_t before_ns = kt_clock_ns();
     kt_lane *lane = kt_thread_lane();
-    if (!lane && kt_recorder_is_running())
+    if (!lane && kt_recorder_misses_calls() && !is_only_captured(request))
         kt_losses_add(&kt_laneless_losses, kind, before_ns, 0);
     kt_this_call.own_ns += kt_clock_since(before_ns);
     return lane;
@@ -210,7 +218,7 @@ static void begin(kt_request *request)
 {
     kt_call *call = &kt_this_call;
     call->in_driver = call->reached_driver = true;
-    kt_lane *lane = join(request->kind);
+    kt_lane *lane = join(request->kind, request);
     if (!lane)
         return;
     review(lane, request->kind);
@@ -350,7 +358,7 @@ void kt_call_note(const kt_site *site, int64_t start_ns, int64_t host_ns, const 
 void kt_call_refused(kerntape_kind kind)
 {
     int job_errno = errno;
-    kt_lane *lane = join(kind);
+    kt_lane *lane = join(kind, NULL);
     if (lane)
         review(lane, kind);
     kt_site site = blank_site(kind, NULL);

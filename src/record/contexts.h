@@ -20,7 +20,8 @@ typedef struct kt_context {
     struct kt_context *next_buried;
 
     /* Set by the first thread that times a launch in it, and ready once `prepared`. */
-    atomic_bool preparing, prepared;
+    _Atomic int64_t preparing_since_ns;
+    atomic_bool prepared;
     const struct kt_marks *marks; /* NULL if its launches cannot be timed */
     kt_instruments instruments;
     kt_calibration calibration;

@@ -141,7 +141,9 @@ const kt_bytes *kt_draft_finish(kt_draft *draft, kt_ending ending)
     memset(&draft->last, 0, sizeof draft->last);
     draft->has_news = false;
     draft->number++;
-    return draft->failed ? NULL : frame;
+    frame = draft->failed ? NULL : frame;
+    draft->failed = false;
+    return frame;
 }
 
 void kt_draft_written(kt_draft *draft, kt_tally rows)

@@ -61,13 +61,13 @@ uint64_t kt_draft_call(kt_draft *draft, const kt_entry *entry, const kt_entry_fa
     return is_launch ? draft->before.launches + rows.launches : draft->before.calls + rows.calls;
 }
 
-static bool has_gpu_times(const kt_bracket *bracket)
+static bool has_gpu_times(kerntape_timing timing)
 {
-    return bracket->timing == KERNTAPE_TIMED || bracket->timing == KERNTAPE_ROUGH;
+    return timing == KERNTAPE_TIMED || timing == KERNTAPE_ROUGH;
 }
 
-static void add_graph_kernel(kt_draft *draft, const kt_bracket *bracket, int64_t id, uint32_t node,
-                             uint64_t range_row)
+static void add_graph_kernel(kt_draft *draft, const kt_bracket *bracket, kerntape_timing timing,
+                             int64_t id, uint32_t node, uint64_t range_row)
 {
     const kt_copy *copy = bracket->copy;
     const kt_stamped *stamped = &copy->kernels[node];
@@ -76,9 +76,9 @@ static void add_graph_kernel(kt_draft *draft, const kt_bracket *bracket, int64_t
         .launch_step = id - draft->last.replay,
         .node_step = node - draft->last.node,
         .site = kt_draft_node_site(draft, copy->site, &copy->thread, &copy->listing->kernels[node]),
-        .timing = !has_gpu_times(bracket) ? bracket->timing
-                  : stamped->gpu_ns < 0   ? KERNTAPE_DRIVER_ERROR
-                                          : KERNTAPE_TIMED,
+        .timing = !has_gpu_times(timing) ? timing
+                  : stamped->gpu_ns < 0  ? KERNTAPE_DRIVER_ERROR
+                                         : KERNTAPE_TIMED,
         .weight = copy->weight,
         .host_step_ns = host_start_ns - draft->last.replay_start_ns,
         .range = range_row,
@@ -99,23 +99,31 @@ static void add_graph_kernel(kt_draft *draft, const kt_bracket *bracket, int64_t
     kt_draft_add(draft, KT_BLOCK_GRAPH_KERNEL, &row);
 }
 
+void kt_draft_copy_kernels(kt_draft *draft, const kt_bracket *bracket, kerntape_timing timing)
+{
+    const kt_copy *copy = bracket->copy;
+    if (!copy || bracket->row_id < draft->discarded.launches)
+        return;
+    int64_t id = (int64_t)(bracket->row_id - draft->discarded.launches);
+    uint64_t range_row = kt_draft_range(draft, copy->range, copy->range_name_at);
+    for (uint32_t node = 0; node < copy->listing->count; node++)
+        if (!copy->listing->kernels[node].disabled)
+            add_graph_kernel(draft, bracket, timing, id, node, range_row);
+}
+
 void kt_draft_outcome(kt_draft *draft, const kt_bracket *bracket)
 {
     uint64_t discarded = bracket->of_transfer ? draft->discarded.calls : draft->discarded.launches;
     if (bracket->row_id < discarded)
         return;
     int64_t id = (int64_t)(bracket->row_id - discarded);
-    const kt_copy *copy = bracket->copy;
-    uint64_t range_row = copy ? kt_draft_range(draft, copy->range, copy->range_name_at) : 0;
-    for (uint32_t node = 0; copy && node < copy->listing->count; node++)
-        if (!copy->listing->kernels[node].disabled)
-            add_graph_kernel(draft, bracket, id, node, range_row);
+    kt_draft_copy_kernels(draft, bracket, bracket->timing);
 
     kt_timing_base *base =
         bracket->of_transfer ? &draft->last.call_timing : &draft->last.launch_timing;
     kt_timing_row row = {.launch_step = id - base->id, .timing = bracket->timing};
     base->id = id;
-    if (has_gpu_times(bracket)) {
+    if (has_gpu_times(bracket->timing)) {
         int64_t start_ns = kt_draft_time(draft, KT_TICK_NS, bracket->gpu_start_ns);
         row.gpu_gap_ns = start_ns - base->gpu_end_ns;
         row.gpu_ns = (uint64_t)kt_rounded(KT_TICK_NS, bracket->gpu_ns);

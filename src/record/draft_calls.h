@@ -18,6 +18,10 @@ typedef struct {
 uint64_t kt_draft_call(kt_draft *draft, const kt_entry *entry, const kt_entry_facts *facts);
 
 void kt_draft_outcome(kt_draft *draft, const kt_bracket *bracket);
+
+/* The kernels of the copy that ran in the bracket, if any. An outcome includes them. */
+void kt_draft_copy_kernels(kt_draft *draft, const kt_bracket *bracket, kerntape_timing timing);
+
 void kt_draft_open_call(kt_draft *draft, kt_site site, const kt_thread *thread, int64_t start_ns,
                         int64_t waited_ns, bool repeated);
 

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "record/loader.h"
+#include "record/say.h"
 
 kt_driver kt_cuda;
 
@@ -50,9 +51,9 @@ bool kt_driver_enter(CUcontext context, kt_visit *visit)
 void kt_driver_leave(kt_visit *visit)
 {
     CUcontext popped;
-    if (visit->pushed)
-        kt_cuda.context_pop(&popped);
-    kt_cuda.exchange_capture_mode(&visit->mode);
+    bool back = !visit->pushed || KT_INSIST(kt_cuda.context_pop(&popped));
+    if (!KT_INSIST(kt_cuda.exchange_capture_mode(&visit->mode)) || !back)
+        kt_remark("the driver would not give a thread its context or its capture mode back");
 }
 
 CUresult kt_driver_load_kernels(const char *ptx, size_t count, const char *const *names,

@@ -82,6 +82,10 @@ typedef struct {
 
 extern kt_driver kt_cuda;
 
+/* For a call that the job is owed, since it undoes or orders what we did: whether one of a few
+ * tries succeeds. */
+#define KT_INSIST(call) ((call) == CUDA_SUCCESS || (call) == CUDA_SUCCESS || (call) == CUDA_SUCCESS)
+
 /* Fills kt_cuda. False if the job has loaded no driver of CUDA 12 or later. */
 bool kt_driver_load(void);
 

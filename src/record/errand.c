@@ -12,7 +12,7 @@ bool kt_errand_is_wanted(void)
     if (kt_this_lane)
         return true;
     int job_errno = errno;
-    if (!kt_thread_lane() && kt_recorder_is_running())
+    if (!kt_thread_lane() && kt_recorder_misses_calls())
         kt_losses_add(&kt_laneless_losses, KERNTAPE_SYNC, kt_clock_ns(), 0);
     errno = job_errno;
     return kt_this_lane;

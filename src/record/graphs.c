@@ -102,6 +102,12 @@ void kt_graph_bar(kt_graph *graph, const char *obstacle)
     kt_graph_drop_twin(graph);
 }
 
+void kt_graph_note_if_unlisted(const kt_graph *graph)
+{
+    if (!graph->listing)
+        kt_remark("the kernels of some graphs are not counted: they could not be listed");
+}
+
 bool kt_graph_wants_change(kt_graph *graph, uint64_t *before)
 {
     bool recurs = *before && *before == graph->launches;
@@ -158,7 +164,7 @@ static void take_in(kt_graph *graph, kt_lane *lane, CUgraph source, bool with_tw
     graph->nodes = survey.failed ? NULL : (kt_node *)survey.nodes.data;
     graph->node_count = survey.failed ? 0 : node_count;
     if (survey.failed) {
-        kt_graph_bar(graph, "nodes that could not be listed, so its kernels are not counted");
+        kt_graph_bar(graph, "nodes that could not be listed");
         kt_survey_free(&survey);
         return;
     }
@@ -255,6 +261,7 @@ static void add_graph(CUgraphExec handle, kt_lane *lane, CUgraph source, unsigne
     added->graph.number = ++last_number;
     added->graph.flags = flags;
     describe(&added->graph, lane, source);
+    kt_graph_note_if_unlisted(&added->graph);
     pthread_mutex_lock(&table_lock);
     HASH_ADD_PTR(table, graph.handle, added);
     bool kept = KT_HASH_WAS_ADDED(added);
@@ -292,6 +299,7 @@ void kt_graphs_updated(CUgraphExec handle, CUgraph source)
         take_in(graph, lane, source, kt_graph_wants_change(graph, &graph->updated_before));
         kt_driver_leave(&visit);
     }
+    kt_graph_note_if_unlisted(graph);
     if (graph->twin)
         kt_budget_spend(KT_FOR_GRAPHS, kt_clock_since(start_ns));
     else

@@ -65,6 +65,7 @@ void kt_graph_unclaim(kt_graph *graph);
 
 /* The rest needs the claim. The first notes why on the tape, in words that follow "it has". */
 void kt_graph_bar(kt_graph *graph, const char *obstacle);
+void kt_graph_note_if_unlisted(const kt_graph *graph);
 void kt_graph_drop_copies(kt_graph *graph);
 void kt_graph_drop_twin(kt_graph *graph);
 

@@ -81,6 +81,7 @@ static void take_call(kt_intake *intake, kt_lane *lane, kt_entry entry, const kt
         bracket->capture->start_ns = entry.start_ns;
     }
     if (copy) {
+        lane->awaited_copies++;
         copy->site = *site;
         copy->thread = lane->written_thread;
         copy->start_ns = entry.start_ns;
@@ -231,6 +232,19 @@ void kt_intake_end_frame(kt_intake *intake)
     kt_draft_end_progress(&intake->draft);
 }
 
+void kt_intake_give_up_copies(kt_intake *intake, kt_lane *lane)
+{
+    const kt_bracket *bracket = lane->pool.brackets, *end = bracket + KT_POOL_BRACKETS;
+    for (; lane->awaited_copies && !intake->counting && bracket != end; bracket++) {
+        /* With a `launch`, it has not gone back to its owner, who alone changes `copy`. */
+        if (!bracket->launch || !bracket->copy)
+            continue;
+        lane->awaited_copies--;
+        kt_draft_copy_kernels(&intake->draft, bracket, KERNTAPE_UNFINISHED);
+        intake->write_if_full();
+    }
+}
+
 bool kt_intake_drain(kt_intake *intake, kt_lane *lane, bool everything)
 {
     /* Looked at before the entries, which then include the launches and the sites behind them. */
@@ -251,6 +265,7 @@ bool kt_intake_drain(kt_intake *intake, kt_lane *lane, bool everything)
             take_outcome(intake, bracket);
         if (bracket->capture)
             take_capture(intake, bracket);
+        lane->awaited_copies -= bracket->launch && bracket->copy;
         bracket->launch = 0;
         if (bracket->copy)
             kt_copy_release(bracket->copy);

@@ -16,6 +16,10 @@ typedef struct {
  * add up for a while, unless `everything` is wanted. */
 bool kt_intake_drain(kt_intake *intake, kt_lane *lane, bool everything);
 
+/* After the last drain. The kernels of a graph's copy come with its outcome, so those that have
+ * none yet would be missing. */
+void kt_intake_give_up_copies(kt_intake *intake, kt_lane *lane);
+
 /* Before each frame is finished. It repeats what is still stuck, for readers that begin there. */
 void kt_intake_end_frame(kt_intake *intake);
 

@@ -23,15 +23,19 @@ kt_lane *kt_lanes_first(void)
 
 static kt_lane *make_lane(void)
 {
-    if (lane_count >= MOST_LANES)
-        return NULL;
+    unsigned count = lane_count;
+    do {
+        if (count >= MOST_LANES)
+            return NULL;
+    } while (!atomic_compare_exchange_weak(&lane_count, &count, count + 1));
     size_t bytes = sizeof(kt_lane);
     /* Pages cost memory only once they are used, and most of the pool never is. */
     kt_lane *lane = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (lane == MAP_FAILED)
+    if (lane == MAP_FAILED) {
+        lane_count--;
         return NULL;
+    }
     madvise(lane, bytes, MADV_NOHUGEPAGE);
-    lane_count++;
 
     lane->owned = true;
     lane->next = lanes;

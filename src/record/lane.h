@@ -94,6 +94,7 @@ typedef struct kt_lane {
     /* The writer's. */
     kt_thread written_thread;
     uint32_t written_threads;
+    uint32_t awaited_copies; /* of graphs, whose launch it has had and whose outcome not yet */
     kt_noted_call noted_call, noted_outer;
     kt_written_range written_range;
     kt_written_site written_sites[KT_SITE_SLOTS + 1];

@@ -51,7 +51,7 @@ static void *keep(kt_symbol symbol)
     size_t bytes = strlen(symbol.library) + 1;
     kept_library *added = calloc(1, sizeof *added + bytes);
     if (!added)
-        return NULL;
+        return symbol.address; /* the job's call must go ahead, though its library is not pinned */
     memcpy(added->path, symbol.library, bytes);
     added->next = kept;
     while (!atomic_compare_exchange_weak(&kept, &added->next, added))

@@ -28,6 +28,8 @@ static kt_path later_path;
 static const char *path = first_path; /* of the newest segment */
 static atomic_int descriptor = -1;
 static struct stat identity;
+static bool created; /* the file at `path` is one that we made */
+static bool told;    /* of a failure */
 static contents segments[KT_MOST_SEGMENTS], summary_file;
 static uint64_t oldest, newest, all_bytes;
 
@@ -39,8 +41,10 @@ static contents *segment(uint64_t number)
 static bool give_up(const char *action, const char *what)
 {
     char cause[128];
-    kt_warn("cannot %s %s: %s; recording stops, and the job goes on", action, what,
-            strerror_r(errno, cause, sizeof cause));
+    if (!told)
+        kt_warn("cannot %s %s: %s; recording stops, and the job goes on", action, what,
+                strerror_r(errno, cause, sizeof cause));
+    told = true;
     return false;
 }
 
@@ -76,6 +80,7 @@ static bool open_path(int flags)
     if (fd < 0 || fstat(fd, &identity) != 0)
         return false;
     descriptor = fd;
+    created = true;
     return true;
 }
 
@@ -136,7 +141,7 @@ static bool write_all(int fd, const kt_bytes *frame, contents *file)
 
 bool kt_output_append(const kt_bytes *frame)
 {
-    if (!still_ours() && !open_path(O_NOFOLLOW))
+    if (!still_ours() && !open_path(created ? O_NOFOLLOW : O_CREAT | O_EXCL))
         return give_up("reopen", path);
     if (write_all(descriptor, frame, segment(newest))) {
         all_bytes += frame->size;
@@ -144,8 +149,12 @@ bool kt_output_append(const kt_bytes *frame)
     }
     give_up("write", path);
     /* If this fails too, readers skip the part of a frame that is left. */
-    if (still_ours() && ftruncate(descriptor, (off_t)segment(newest)->bytes) != 0)
-        errno = 0;
+    struct stat status;
+    if (still_ours() && ftruncate(descriptor, (off_t)segment(newest)->bytes) != 0 &&
+        fstat(descriptor, &status) == 0) {
+        all_bytes += (uint64_t)status.st_size - segment(newest)->bytes;
+        segment(newest)->bytes = (uint64_t)status.st_size;
+    }
     return false;
 }
 
@@ -153,6 +162,7 @@ bool kt_output_go_on(void)
 {
     kt_output_close();
     *segment(++newest) = (contents){0};
+    created = false;
     errno = ENAMETOOLONG;
     if (!kt_segment_path(first_path, newest, &later_path))
         return give_up("name the file after", first_path);
@@ -253,6 +263,7 @@ void kt_output_discard(void)
     for (; all_bytes && oldest <= newest; oldest++)
         remove_segment(oldest);
     path = first_path;
+    created = told = false;
     oldest = newest = all_bytes = 0;
     summary_file = *segment(0) = (contents){0};
 }

@@ -1,4 +1,4 @@
-/* The tape's files. Writer only, but for the fork. A false result is told in one line on stderr. */
+/* The tape's files. Writer only, but for the fork. The first false result is told on stderr. */
 #ifndef KT_RECORD_OUTPUT_H
 #define KT_RECORD_OUTPUT_H
 

@@ -77,10 +77,18 @@ bool kt_recorder_flush(void)
         return false;
     int job_errno = errno;
     kt_worker_sync(&kt_resolver, kt_clock_ns() + FLUSH_WAIT_NS);
-    bool written =
-        kt_worker_sync(&kt_writer, kt_clock_ns() + FLUSH_WAIT_NS) && kt_recorder_is_running();
+    bool written = kt_worker_sync(&kt_writer, kt_clock_ns() + FLUSH_WAIT_NS) &&
+                   kt_recorder_is_running() && kt_writer_is_writing();
     errno = job_errno;
     return written;
+}
+
+void kt_recorder_before_exec(void)
+{
+    if (!is_recording_here())
+        return;
+    kt_remark("the process called exec");
+    kt_recorder_flush();
 }
 
 /* Later exit handlers may still launch, and those launches are recorded without GPU times. */
@@ -174,10 +182,14 @@ static kt_recorder_state start(void)
 
 bool kt_recorder_start(void)
 {
-    int64_t deadline_ns = kt_clock_ns() + START_WAIT_NS;
+    /* It is the starting thread's, so one that is stuck in the driver holds up the others once, and
+     * not at each call. So does one that a fork has left behind. */
+    static _Atomic int64_t deadline_ns;
     kt_recorder_state seen;
     do {
         seen = KT_IDLE;
+        if (kt_state == KT_IDLE)
+            deadline_ns = kt_clock_ns() + START_WAIT_NS;
         if (atomic_compare_exchange_strong(&kt_state, &seen, KT_STARTING)) {
             /* The writer may have failed and stopped us already. */
             kt_recorder_state starting = KT_STARTING;

@@ -25,6 +25,13 @@ static inline bool kt_recorder_is_running(void)
     return kt_state == KT_RECORDING;
 }
 
+/* Whether a call that got no lane is missing from a tape. */
+static inline bool kt_recorder_misses_calls(void)
+{
+    kt_recorder_state state = kt_state;
+    return state == KT_RECORDING || state == KT_STARTING;
+}
+
 static inline bool kt_recorder_has_stopped(void)
 {
     return kt_state == KT_STOPPED;
@@ -45,6 +52,9 @@ void kt_recorder_time_all(double seconds);
 
 /* Whether all that has finished is on the tape, within a bounded time. */
 bool kt_recorder_flush(void);
+
+/* Flushes. Safe after vfork. */
+void kt_recorder_before_exec(void);
 
 /* Before each thread's first launch. A job may set our variables up to the first of these. */
 void kt_recorder_meet_launch(void);

@@ -91,8 +91,10 @@ static kt_copy *due_copy(kt_graph *graph, kt_lane *lane)
 
 static bool wait_for_fence(const kt_graph *graph, CUstream stream)
 {
-    return !graph->context->gone && kt_stream_mode_of(stream) == KT_STREAM_RUNS &&
-           kt_cuda.stream_wait_event(stream, graph->fence, 0) == CUDA_SUCCESS;
+    CUstreamCaptureStatus capture;
+    return !graph->context->gone && KT_INSIST(kt_cuda.stream_is_capturing(stream, &capture)) &&
+           capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+           KT_INSIST(kt_cuda.stream_wait_event(stream, graph->fence, 0));
 }
 
 static bool record_fence(kt_graph *graph, CUstream stream)
@@ -103,7 +105,7 @@ static bool record_fence(kt_graph *graph, CUstream stream)
             graph->fence = NULL;
         kt_driver_leave(&visit);
     }
-    return graph->fence && kt_cuda.event_record(graph->fence, stream) == CUDA_SUCCESS;
+    return graph->fence && KT_INSIST(kt_cuda.event_record(graph->fence, stream));
 }
 
 static void plan_next(kt_graph *graph, const kt_request *request, bool ran_copy)

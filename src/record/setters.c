@@ -126,7 +126,10 @@ void kt_setters_follow(const kt_setting *setting)
     if (!graph || !kt_graph_claim(graph))
         return;
     int job_errno = errno;
+    bool listed = graph->listing;
     follow(graph, setting);
+    if (listed)
+        kt_graph_note_if_unlisted(graph);
     kt_graph_unclaim(graph);
     errno = job_errno;
 }

@@ -31,6 +31,7 @@ enum { NO_DEVICE = -2, EVERY_DEVICE = -1 };
 static void begin(kt_teardown *teardown, CUcontext doomed, CUdevice device, bool certain)
 {
     teardown->count = 0;
+    teardown->unsure = false;
     if (!kt_recorder_has_run())
         return;
     int job_errno = errno;
@@ -58,9 +59,10 @@ void kt_teardown_context(kt_teardown *teardown, CUcontext handle)
 void kt_teardown_green_context(kt_teardown *teardown, CUgreenCtx handle)
 {
     CUcontext context = NULL;
-    if (handle && kt_recorder_has_run())
-        kt_cuda.context_of_green(&context, handle);
+    bool unsure = handle && kt_recorder_has_run() &&
+                  kt_cuda.context_of_green(&context, handle) != CUDA_SUCCESS;
     begin(teardown, context, EVERY_DEVICE, false);
+    teardown->unsure = unsure;
 }
 
 void kt_teardown_device(kt_teardown *teardown, CUdevice device, bool certain)
@@ -79,7 +81,8 @@ CUresult kt_teardown_end(kt_teardown *teardown, CUresult result)
 {
     for (size_t i = 0; i < teardown->count; i++) {
         kt_context *context = teardown->held[i].context;
-        if (teardown->held[i].doomed || !survived(context)) {
+        if (teardown->held[i].doomed || (teardown->unsure && result == CUDA_SUCCESS) ||
+            !survived(context)) {
             kt_context_bury(context);
             kt_streams_forget();
             kt_kernels_forget();

@@ -9,6 +9,7 @@ enum { KT_TEARDOWN_CONTEXTS = 256 };
 
 typedef struct {
     size_t count;
+    bool unsure; /* which of them the call ends, so that none may be asked about afterwards */
     struct {
         kt_context *context;
         bool doomed; /* if the call fails after all, the context is simply met anew */

@@ -174,13 +174,14 @@ bool kt_timer_prepare(kt_timer *timer, kt_pool *pool, const kt_order *order)
     kt_context *context = order->context;
     if (context->prepared)
         return context->marks;
-    int64_t start_ns = kt_clock_ns();
-    if (!atomic_exchange(&context->preparing, true)) {
+    int64_t start_ns = kt_clock_ns(), none = 0;
+    if (atomic_compare_exchange_strong(&context->preparing_since_ns, &none, start_ns)) {
         prepare(timer, pool, order);
         kt_budget_note_cost(kt_clock_since(start_ns));
         context->prepared = true;
     }
-    while (!context->prepared && kt_nap_before(start_ns + PREPARE_WAIT_NS))
+    /* One that is stuck in the driver holds up the others once, and not at each launch. */
+    while (!context->prepared && kt_nap_before(context->preparing_since_ns + PREPARE_WAIT_NS))
         continue;
     return context->prepared && context->marks;
 }

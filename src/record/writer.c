@@ -1,5 +1,8 @@
 #include "record/writer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "record/card.h"
 #include "record/control.h"
 #include "record/cues.h"
@@ -19,18 +22,27 @@
 /* Kept free under the size cap, for the frames that count what did not fit. */
 #define LAST_WORDS_BYTES 6000
 #define CAP_REASON "the tape reached KERNTAPE_MAX_SIZE"
+#define DISK_REASON "the tape could not be written"
+#define MEMORY_REASON "there was no memory to write the tape"
 
 static void write_if_full(void);
 
 static kt_intake intake = {.write_if_full = write_if_full};
 static kt_draft *const draft = &intake.draft;
 static atomic_bool closing, confirmed, restarting;
-static enum writer_state { UNOPENED, WRITING, CAPPED, FAILED } state;
+/* A tape that takes no more is STOPPING until a frame has said so, and then COUNTING. */
+static _Atomic enum writer_state { UNOPENED, WRITING, STOPPING, COUNTING, FAILED } state;
+static const char *stop_reason;
 static int64_t frame_due_ns;
 
 bool kt_writer_prepare(int64_t start_ns)
 {
     return kt_draft_init(draft, start_ns);
+}
+
+bool kt_writer_is_writing(void)
+{
+    return state == WRITING;
 }
 
 void kt_writer_close_next(void)
@@ -50,26 +62,53 @@ static void enter(enum writer_state next)
     intake.counting = state != WRITING;
 }
 
-/* False if the frame was dropped because it would pass the cap. */
+static void stop_writing(const char *reason)
+{
+    stop_reason = reason;
+    frame_due_ns = 0;
+    kt_sampler_stop();
+    kt_rotation_stop();
+    enter(STOPPING);
+}
+
+/* NULL if it is on the tape, and otherwise the reason. Only the first failure is told. */
+static const char *append(const kt_bytes *frame, size_t spare_bytes)
+{
+    bool tell = state == WRITING;
+    if (!frame) {
+        if (tell)
+            kt_warn("no memory to write %s; recording stops, and the job goes on",
+                    kt_output_path());
+        return MEMORY_REASON;
+    }
+    if (!kt_rotation_make_room(draft, frame->size + spare_bytes)) {
+        if (tell)
+            kt_warn("%s has reached KERNTAPE_MAX_SIZE; later launches are only counted",
+                    kt_output_path());
+        return CAP_REASON;
+    }
+    return kt_output_append(frame) ? NULL : DISK_REASON;
+}
+
+/* False if the frame was dropped, and its rows counted. */
 static bool try_frame(kt_ending ending, size_t spare_bytes)
 {
     const kt_tally rows = kt_draft_rows(draft), lost = draft->last.lost;
     kt_intake_end_frame(&intake);
     draft->heartbeat_ns = kt_rotation_is_on() ? HEARTBEAT_NS : 0;
-    const kt_bytes *frame = kt_draft_finish(draft, ending);
-    if (frame && !kt_rotation_make_room(draft, frame->size + spare_bytes)) {
-        intake.left_out.first_ns = frame_due_ns - FRAME_PERIOD_NS;
-        intake.left_out.launches += rows.launches + lost.launches;
-        intake.left_out.calls += rows.calls + lost.calls;
-        return false;
+    const char *trouble = append(kt_draft_finish(draft, ending), spare_bytes);
+    if (!trouble) {
+        kt_draft_written(draft, rows);
+        frame_due_ns = kt_clock_ns() + FRAME_PERIOD_NS;
+        return true;
     }
-    if (!frame)
-        kt_warn("no memory to write %s; recording stops, and the job goes on", kt_output_path());
-    if (!frame || !kt_output_append(frame))
-        enter(FAILED);
-    kt_draft_written(draft, rows);
-    frame_due_ns = kt_clock_ns() + FRAME_PERIOD_NS;
-    return true;
+    intake.left_out.launches += rows.launches + lost.launches;
+    intake.left_out.calls += rows.calls + lost.calls;
+    if (state == WRITING) {
+        intake.left_out.first_ns = kt_max(draft->start_ns, frame_due_ns - FRAME_PERIOD_NS);
+        stop_writing(trouble);
+    }
+    return false;
 }
 
 static void mark_if_paused(void)
@@ -79,31 +118,46 @@ static void mark_if_paused(void)
 }
 
 /* A new segment gets a frame at once, so that no file is empty. */
-static bool try_frame_in_segment(bool closed)
+static void write_rows(bool closed)
 {
-    if (closed || !kt_rotation_is_due())
-        return try_frame(closed ? KT_TAPE_ENDS : KT_MORE_FOLLOWS, LAST_WORDS_BYTES);
+    if (closed || !kt_rotation_is_due()) {
+        try_frame(closed ? KT_TAPE_ENDS : KT_MORE_FOLLOWS, LAST_WORDS_BYTES);
+        return;
+    }
     if (!try_frame(KT_SEGMENT_ENDS, LAST_WORDS_BYTES))
-        return false;
-    if (state == WRITING && !kt_rotation_go_on(draft))
-        enter(FAILED);
+        return;
+    if (!kt_rotation_go_on(draft)) {
+        stop_writing(DISK_REASON);
+        return;
+    }
     mark_if_paused();
-    return state != WRITING || try_frame(KT_MORE_FOLLOWS, LAST_WORDS_BYTES);
+    try_frame(KT_MORE_FOLLOWS, LAST_WORDS_BYTES);
+}
+
+/* A disk that has refused a frame may take a small one, or have room again later. */
+static void write_count(bool closed)
+{
+    char note[120];
+    snprintf(note, sizeof note, "%s; later launches are only counted", stop_reason);
+    if (state == STOPPING)
+        kt_draft_note(draft, kt_clock_ns(), note);
+    kt_intake_losses(&intake, &intake.left_out, stop_reason);
+    if (try_frame(closed ? KT_TAPE_ENDS : KT_MORE_FOLLOWS, 0))
+        enter(COUNTING);
+    else if (!closed)
+        frame_due_ns = kt_clock_ns() + HEARTBEAT_NS;
+    else if (kt_stderr_is_unchanged())
+        kt_warn("%s could not be closed, so it does not count %" PRIu64 " lost launches",
+                kt_output_path(), (uint64_t)intake.left_out.launches);
 }
 
 static void write_frame(bool closed)
 {
-    if (state == WRITING && !try_frame_in_segment(closed)) {
-        kt_warn("%s has reached KERNTAPE_MAX_SIZE; later launches are only counted",
-                kt_output_path());
-        kt_sampler_stop();
-        kt_draft_note(draft, kt_clock_ns(), CAP_REASON "; later launches are only counted");
-        enter(CAPPED);
-    } else if (state != CAPPED || !closed) {
-        return;
-    }
-    kt_intake_losses(&intake, &intake.left_out, CAP_REASON);
-    try_frame(closed ? KT_TAPE_ENDS : KT_MORE_FOLLOWS, 0);
+    if (state == WRITING)
+        write_rows(closed);
+    if ((state == STOPPING && (closed || kt_clock_ns() >= frame_due_ns)) ||
+        (state == COUNTING && closed))
+        write_count(closed);
 }
 
 static void write_if_full(void)
@@ -139,7 +193,7 @@ static void restart(void)
 static bool is_frame_due(bool asked)
 {
     int64_t late_ns = kt_clock_ns() - frame_due_ns;
-    if (draft->has_news)
+    if (draft->has_news || state == STOPPING)
         return asked || late_ns >= 0;
     return draft->heartbeat_ns && late_ns >= HEARTBEAT_NS - 2 * FRAME_PERIOD_NS;
 }
@@ -159,8 +213,11 @@ static int64_t write_round(bool asked)
     if (state != FAILED)
         asked |= kt_control_poll(draft, kt_output_path(), kt_clock_ns());
     bool hurry = false;
-    for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next)
+    for (kt_lane *lane = kt_lanes_first(); lane; lane = lane->next) {
         hurry |= kt_intake_drain(&intake, lane, asked || last);
+        if (last)
+            kt_intake_give_up_copies(&intake, lane);
+    }
     kt_intake_losses(&intake, &kt_laneless_losses, "the thread could get no ring");
     if (!last)
         kt_stall_watch(state == WRITING ? draft : NULL);

@@ -15,6 +15,9 @@ bool kt_writer_prepare(int64_t start_ns);
  */
 void kt_writer_confirm(bool settings_changed);
 
+/* False once the tape takes no more records. */
+bool kt_writer_is_writing(void);
+
 /* Makes the next round the last, and its frame the closing one. */
 void kt_writer_close_next(void);
 

@@ -1,13 +1,13 @@
 import os
 
 import pytest
-from scripts import Truth
-from support.recording import BUILD, Tapes
+from scripts import SIMULATOR, Truth
+from support.recording import Tapes
 
 
 @pytest.fixture(autouse=True)
 def simulator(monkeypatch):
-    monkeypatch.setitem(os.environ, "LD_LIBRARY_PATH", f"{BUILD}/sim:{BUILD}/sim/nvml")
+    monkeypatch.setitem(os.environ, "LD_LIBRARY_PATH", SIMULATOR["LD_LIBRARY_PATH"])
 
 
 @pytest.fixture

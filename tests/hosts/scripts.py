@@ -6,6 +6,7 @@ from statistics import median
 from support.recording import BUILD
 
 HOSTS = BUILD / "tests/hosts"
+SIMULATOR = {"LD_LIBRARY_PATH": f"{BUILD}/sim:{BUILD}/sim/nvml"}
 US, MS, SECOND = 1000, 1000_000, 1000_000_000
 
 

@@ -51,6 +51,8 @@ def test_only_hooks_and_the_api_are_exported():
     assert others - {"InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"} == {
         "dlsym",
         "dlclose",
+        *(f"exec{form}" for form in ("l", "le", "lp", "v", "ve", "vp", "vpe")),
+        "fexecve",
         "exit",
         "_exit",
         "_Exit",

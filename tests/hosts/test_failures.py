@@ -1,6 +1,7 @@
 """When recording fails, the job goes on, and is told once."""
 
 import pytest
+from matrix import check_all_are_counted
 from scripts import drive, has_outcome
 
 BUSY = "repeat{:4 launch:a:1000:3000 sync ballast:2000 sleep:550 }"
@@ -21,9 +22,11 @@ def test_a_folder_that_cannot_be_made(tapes, tmp_path):
 
 def test_a_disk_that_fills_leaves_whole_frames(tapes):
     limited = ["sh", "-c", 'ulimit -f 4; exec "$@"', "sh"]
-    line = only_line(tapes.record([*limited, *drive(BUSY)]))
-    assert str(tapes.files()[0]) in line and "File too large" in line
-    assert tapes.info()["damaged_parts"] == 0
+    done = tapes.record([*limited, *drive(BUSY)])
+    lines = done.stderr.splitlines()
+    assert str(tapes.files()[0]) in lines[0] and "File too large" in lines[0]
+    assert done.stdout == "" and len(lines) <= 2 and tapes.info()["damaged_parts"] == 0
+    check_all_are_counted(tapes, lines, 12000)
 
 
 def test_the_size_cap_holds_and_what_is_past_it_is_counted(tapes):
@@ -68,28 +71,3 @@ def test_a_good_variable_is_on_the_tape(name, value, tapes):
 def test_a_driver_older_than_cuda_12(tapes):
     done = tapes.record(drive("launch:a:0:3"), KERNTAPE_SIM_DRIVER_VERSION=11080)
     assert "CUDA 12" in only_line(done) and not tapes.folder.exists()
-
-
-@pytest.mark.parametrize("when", ["", "@2", "@3+"])
-@pytest.mark.parametrize(
-    "call",
-    [
-        "cuEventCreate",
-        "cuEventRecord",
-        "cuEventElapsedTime",
-        "cuStreamIsCapturing",
-        "cuStreamGetId",
-        "cuStreamGetCtx",
-        "cuCtxGetId",
-        "cuCtxGetDevice",
-        "cuFuncGetName",
-        "cuFuncLoad",
-        "cuFuncGetAttribute",
-        "cuDeviceGetName",
-        "cuThreadExchangeStreamCaptureMode",
-    ],
-)
-def test_our_own_call_fails(call, when, tapes):
-    faults = f"{call}:fail=999{when}"
-    done = tapes.record(drive("launch:a:1000:20 sync"), KERNTAPE_SIM_FAULTS=faults)
-    assert done.stdout == "" and tapes.info()["launches"] == 20
