@@ -37,15 +37,24 @@ static void nap(char **a)
     sleep_ns(number(a[0], 0) * 1000000);
 }
 
-static void spin(char **a)
+static long long clock_ns(clockid_t clock)
 {
     struct timespec now;
-    long long end_ns = 0, now_ns;
-    do {
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-        now_ns = now.tv_sec * 1000000000LL + now.tv_nsec;
-        end_ns = end_ns ? end_ns : now_ns + number(a[0], 0) * 1000000;
-    } while (now_ns < end_ns);
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void spin(char **a)
+{
+    long long end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + number(a[0], 0) * 1000000;
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+        continue;
+}
+
+static void wait_for_line(char **a)
+{
+    (void)a;
+    getchar();
 }
 
 static void replace_stderr(char **a)
@@ -65,9 +74,7 @@ static void look_for_gpu(char **a)
 
 static void print_time(char **a)
 {
-    struct timespec now;
-    clock_gettime(a[0] ? CLOCK_MONOTONIC : CLOCK_REALTIME, &now);
-    printf("%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec);
+    printf("%lld\n", clock_ns(a[0] ? CLOCK_MONOTONIC : CLOCK_REALTIME));
 }
 
 static void name_thread(char **a)
@@ -104,6 +111,33 @@ static void steal_descriptors(char **a)
     int fd = open(a[0], O_WRONLY | O_CREAT, 0600);
     for (int other = STDERR_FILENO + 1; other < 32; other++)
         dup2(fd, other);
+    if (fd >= 32)
+        close(fd);
+}
+
+static void close_descriptors(char **a)
+{
+    (void)a;
+    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
+        close(fd);
+}
+
+static void use_up_descriptors(char **a)
+{
+    (void)a;
+    while (dup(STDERR_FILENO) >= 0)
+        continue;
+}
+
+static void count_mappings(char **a)
+{
+    (void)a;
+    int lines = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int next; (next = getc(maps)) != EOF;)
+        lines += next == '\n';
+    fclose(maps);
+    printf("mappings %d\n", lines);
 }
 
 static void change_directory(char **a)
@@ -152,17 +186,45 @@ static void step_by_signal(char **a)
 
 static void end(char **a)
 {
+    int status = (int)number(a[1], 0);
     if (!strcmp(a[0], "exit"))
-        exit(0);
+        exit(status);
     if (!strcmp(a[0], "_exit"))
-        _exit(0);
+        _exit(status);
     if (!strcmp(a[0], "_Exit"))
-        _Exit(0);
+        _Exit(status);
     if (!strcmp(a[0], "quick_exit"))
-        quick_exit(0);
+        quick_exit(status);
     if (!strcmp(a[0], "handler"))
         signal(SIGTERM, _exit);
     raise(!strcmp(a[0], "kill") ? SIGKILL : SIGTERM);
+}
+
+/* By the function execFORM, or fexecve. The new program goes on with the next four words. */
+static void replace_program(char **a)
+{
+    char *path = a[1] ? a[1] : program_invocation_name, *words[6] = {path};
+    for (size_t i = 0; i < 4 && self.next[i]; i++)
+        words[i + 1] = self.next[i];
+#define LISTED path, path, words[1], words[2], words[3], words[4], (char *)NULL
+#define IS(form) !strcmp(a[0], form)
+    int result = IS("v")     ? execv(path, words)
+                 : IS("vp")  ? execvp(path, words)
+                 : IS("ve")  ? execve(path, words, environ)
+                 : IS("vpe") ? execvpe(path, words, environ)
+                 : IS("l")   ? execl(LISTED)
+                 : IS("lp")  ? execlp(LISTED)
+                 : IS("le")  ? execle(LISTED, environ)
+                             : fexecve(open(path, O_RDONLY), words, environ);
+    printf("exec gave %d, errno %d\n", result, errno);
+}
+
+/* Waits until so many threads have come here. */
+static void gather(char **a)
+{
+    static atomic_llong arrived;
+    for (arrived++; arrived < number(a[0], 1);)
+        sleep_ns(100000000);
 }
 
 /* The verbs below take the arguments up to the next "}" as their body. */
@@ -230,6 +292,15 @@ static void repeat(char **a)
     self.next = after;
 }
 
+static void during(char **a)
+{
+    char **body = take_body(), **after = self.next;
+    long long end_ns = clock_ns(CLOCK_MONOTONIC) + number(a[0], 0) * 1000000;
+    while (clock_ns(CLOCK_MONOTONIC) < end_ns)
+        perform(body);
+    self.next = after;
+}
+
 static void in_child(char **a)
 {
     (void)a;
@@ -262,19 +333,26 @@ static const verb process_verbs[] = {
     {"spin", spin},        /* :MS of the CPU */
     {"now", print_time},   /* [:monotonic] */
     {"name", name_thread}, /* :NAME */
+    {"wait", wait_for_line},
     {"ours", count_ours},
     {"look", look_for_gpu},
     {"steal", steal_descriptors}, /* :PATH */
-    {"stderr", replace_stderr},   /* :PATH */
-    {"chdir", change_directory},  /* :PATH */
-    {"setenv", set_variable},     /* :NAME:VALUE */
-    {"api", call_api},            /* :FUNCTION[:SECONDS] */
-    {"ticks", step_by_signal},    /* [:MICROSECONDS] */
-    {"end", end},                 /* :HOW */
-    {"together{", together},      /* :THREADS */
-    {"in_turn{", in_turn},        /* :THREADS */
+    {"close", close_descriptors},
+    {"hog", use_up_descriptors},
+    {"maps", count_mappings},
+    {"stderr", replace_stderr},  /* :PATH */
+    {"chdir", change_directory}, /* :PATH */
+    {"setenv", set_variable},    /* :NAME:VALUE */
+    {"api", call_api},           /* :FUNCTION[:SECONDS] */
+    {"ticks", step_by_signal},   /* [:MICROSECONDS] */
+    {"end", end},                /* :HOW[:STATUS] */
+    {"exec", replace_program},   /* :FORM[:PATH] */
+    {"gather", gather},          /* :THREADS */
+    {"together{", together},     /* :THREADS */
+    {"in_turn{", in_turn},       /* :THREADS */
     {"background{", in_background},
     {"repeat{", repeat}, /* :TIMES */
+    {"during{", during}, /* :MS */
     {"fork{", in_child},
     {"atexit{", on_exit_do},
     {NULL, NULL},

@@ -39,6 +39,7 @@ typedef struct {
 extern const verb cuda_verbs[], nvtx_verbs[];
 
 void start_cuda(void);
+void print_live_events(char **arguments);
 long long number(const char *text, long long otherwise);
 void sleep_ns(long long ns);
 

@@ -153,8 +153,8 @@ static void add_ballast(char **a)
 
 static void capture(char **a)
 {
-    (void)a;
-    TRY(cuStreamBeginCapture(self.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    TRY(cuStreamBeginCapture(self.stream, a[0] ? CU_STREAM_CAPTURE_MODE_RELAXED
+                                               : CU_STREAM_CAPTURE_MODE_GLOBAL));
 }
 
 static void instantiate(char **a)
@@ -218,7 +218,8 @@ const verb cuda_verbs[] = {
     {"sync", synchronize},    /* [:stream] */
     {"poll", query},          /* :COUNT */
     {"ballast", add_ballast}, /* :BYTES that the tape grows by, at the least */
-    {"capture", capture},
+    {"events", print_live_events}, /* that the recorder has made since the first of these */
+    {"capture", capture},          /* [:relaxed] */
     {"instantiate", instantiate},
     {"update", update},
     {"set", set_node},       /* :NODE:NAME:NS */
