@@ -24,6 +24,11 @@ def test_it_is_good_roff(prefix):
     assert run(["mandoc", "-Tlint", "-Wwarning", prefix / "share/man/man1/kerntape.1"]).stdout == ""
 
 
+def test_flags_and_examples_can_be_pasted(prefix):
+    body = (prefix / "share/man/man1/kerntape.1").read_text().partition("\n")[2]
+    assert r"\-\-step\-range" in body and not re.search(r"(?<!\\)(?<!\\\(\+)-", body)
+
+
 def test_every_line_of_help_is_under_its_command(page):
     purposes = dict(re.findall(r"^  (\w+)  +(.*)", run([KERNTAPE, "help"]).stdout, re.MULTILINE))
     parts = re.split(r"(?=kerntape [a-z]+ \[FLAGS])", page)
