@@ -40,7 +40,8 @@ endforeach()
 if(KERNTAPE_TESTS)
   enable_testing()
   if(NOT KERNTAPE_TEST_FOLDERS) # a cross build may have a compiler for only some
-    set(KERNTAPE_TEST_FOLDERS sim unit hosts stacks cluster command gpu bench doctor surface install)
+    set(KERNTAPE_TEST_FOLDERS sim unit hosts stacks cluster command gpu bench doctor surface install
+        fuzz)
   endif()
   foreach(part ${KERNTAPE_TEST_FOLDERS})
     add_subdirectory(tests/${part})

@@ -38,6 +38,15 @@ quietly() {
     fi
 }
 
+# The sanitizers crash at start under the wider address randomisation of recent kernels.
+without_randomisation() {
+    if setarch --addr-no-randomize true 2>/dev/null; then
+        setarch --addr-no-randomize "$@"
+    else
+        "$@"
+    fi
+}
+
 # One unreachable source fails the update, though the packages may well come from another.
 update_package_lists() {
     local as_root=()
