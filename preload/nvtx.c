@@ -14,6 +14,7 @@
 #include "record/options.h"
 #include "record/ranges.h"
 #include "record/say.h"
+#include "record/utf8.h"
 
 #define VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -26,15 +27,9 @@ typedef char name_buffer[KT_LONGEST_RANGE + 1];
 
 static const char *narrow(const wchar_t *wide, name_buffer text)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     size_t length = 0;
-    for (; wide && *wide && length + 4 <= KT_LONGEST_RANGE; wide++) {
-        uint32_t point = (uint32_t)*wide < 0x110000 ? (uint32_t)*wide : '?';
-        unsigned more = (unsigned)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        text[length++] = (char)(leads[more] | point >> 6 * more);
-        while (more--)
-            text[length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
-    }
+    for (; wide && *wide && length + KT_LONGEST_UTF8 <= KT_LONGEST_RANGE; wide++)
+        length += kt_put_utf8((uint32_t)*wide, text + length);
     text[length] = 0;
     return text;
 }

@@ -7,6 +7,7 @@
 #include "record/stack_layout.h"
 #include "record/stack_store.h"
 #include "record/symbols.h"
+#include "record/utf8.h"
 
 enum {
     OWNED_BY_GENERATOR = 1,
@@ -55,32 +56,23 @@ static uint64_t digest_string(uint64_t digest, const char *object)
     return kt_digest_bytes(digest + text.width, text.data, length * text.width);
 }
 
-static size_t put_utf8(uint32_t point, unsigned char *out)
-{
-    /* Python keeps a file name's undecodable bytes as these surrogates. */
-    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-        *out = (unsigned char)point;
-        return 1;
-    }
-    size_t length = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i; i--, point >>= 6)
-        out[i] = (unsigned char)(0x80 | (point & 63));
-    *out = (unsigned char)(0xff00 >> length | point);
-    return length;
-}
-
 static const char *keep_string(const char *object)
 {
     string text = string_at(object);
-    unsigned char bytes[LONGEST_TEXT];
+    char bytes[LONGEST_TEXT];
     size_t length = 0;
-    for (size_t i = 0; i < text.length && length + 4 < sizeof bytes; i++)
-        length += put_utf8(text.width == 1   ? FIELD(uint8_t, text.data, i)
-                           : text.width == 2 ? FIELD(uint16_t, text.data, 2 * i)
-                                             : FIELD(uint32_t, text.data, 4 * i),
-                           bytes + length);
+    for (size_t i = 0; i < text.length && length + KT_LONGEST_UTF8 < sizeof bytes; i++) {
+        uint32_t point = text.width == 1   ? FIELD(uint8_t, text.data, i)
+                         : text.width == 2 ? FIELD(uint16_t, text.data, 2 * i)
+                                           : FIELD(uint32_t, text.data, 4 * i);
+        /* Python keeps a file name's undecodable bytes as these surrogates. */
+        if (point >= 0xdc80 && point <= 0xdcff)
+            bytes[length++] = (char)point;
+        else
+            length += kt_put_utf8(point, bytes + length);
+    }
     bytes[length] = 0;
-    return kt_store_text((const char *)bytes);
+    return kt_store_text(bytes);
 }
 
 static int32_t line_of(const char *code, int64_t instruction)
