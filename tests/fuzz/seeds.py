@@ -20,11 +20,11 @@ from command.profilers import (
     write_nsys,
 )
 from support import tapefile as tf
+from support.modelled_job import MAIN, MS, SIDE, US, Job
 
 ROOT = Path(__file__).parents[2]
 NEXT_TAPE, NEXT_SEGMENT = b"<next tape>", b"<next segment>"  # as in tape.c
 MOST_BYTES = 1 << 14
-US, MS = 10**3, 10**6
 
 
 def kernel_names():
@@ -81,6 +81,51 @@ def slow_calls():
     return job.tape()
 
 
+def faulted():
+    tapes = hung_job.train(hung_job.Job(2), 3, hung_job.at(1, 2, lambda rank: rank.sleep())).play()
+    last = tapes[1].launches[-1]
+    seen_ns = last.host_start_ns + MS
+    tapes[1].progress.append(
+        tf.progress(len(tapes[1].launches) - 1, tf.FAULTED, seen_ns, result=700)
+    )
+    return tapes
+
+
+def troubled_jobs():
+    """Each has findings of `report`."""
+
+    def allocating(job):
+        job.read_card(sm_mhz=900, throttle_reasons=8, other_processes=2)
+        job.call(tf.FREE, "cuMemFree_v2", MS, stream=None, bytes=10**9)
+        job.call(tf.ALLOC, "cuMemAlloc_v2", 4 * MS, line=5, stream=None, bytes=10**9)
+        job.layers(2)
+
+    def crowded(job):
+        for turn in range(4):
+            if turn % 2:
+                job.wait(SIDE, MAIN)
+                job.launch("narrow", 500 * US, SIDE, grid=(8, 1, 1))
+            job.launch("victim", 500 * US * (1 + turn % 2))
+            job.wait(MAIN, SIDE)
+
+    def waiting(job):
+        job.spend(3 * MS, asleep=True)
+        job.copy(1 << 24, MS, source=tf.PAGEABLE)
+        job.layers(2)
+        job.item(line=7)
+
+    for odds, step in (1, allocating), (1, crowded), (2, waiting):
+        job = Job(odds)
+        yield job.steps(10, lambda _, job=job, step=step: step(job)).tape
+
+
+def captured():
+    blocks = scheduled_blocks.schedule([(1 + n % 7) * 64 * US for n in range(200)])
+    return scheduled_blocks.add(
+        scheduled_blocks.tape_of(blocks), "probed", blocks[:150], grid=(200, 1, 1)
+    )
+
+
 def unmarked_steps():
     job = stepping.Job()
     for step in range(12):
@@ -105,12 +150,11 @@ def tape_seeds(_):
     for path in sorted((ROOT / "tests/golden").glob("*.ktape")):
         yield path.read_bytes()
     yield long_tape()
-    yield from map(folder_of, [*hung_jobs(), *slow_ranks()])
+    yield from map(folder_of, [*hung_jobs(), faulted(), *slow_ranks()])
     named = [launch(name, at_ns=n * MS) for n, name in enumerate(kernel_names()[:12])]
     graphs = [replay(["a", None, "b"], frames_late=2), copied("ab", [64, 96], MS, weight=3)]
-    blocks = scheduled_blocks.schedule([(1 + n % 7) * 64 * US for n in range(200)])
     yield folder_of([tf.Tape(named), tf.Tape(graphs * 3 + named[1:])])
-    for tape in slow_calls(), unmarked_steps(), scheduled_blocks.tape_of(blocks):
+    for tape in slow_calls(), unmarked_steps(), captured(), *troubled_jobs():
         yield folder_of([tape])
 
 

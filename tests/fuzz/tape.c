@@ -25,7 +25,8 @@ static const char *const commands[][4] = {
     {"report @job", "report @job --format json", "report @job --format html"},
     {"ranks @job", "ranks @job --format json"},
     {"hang @job", "hang @job --format json", "hang @job --stall 1ms --to 20ms"},
-    {"blocks @job", "blocks @job --format json", "blocks @job --table sms --format csv"},
+    {"blocks @job", "blocks @job --format json", "blocks @job --table sms --format csv",
+     "blocks @job --table blocks"},
     {"diff @job/0.ktape @job", "diff @job @job/0.ktape --format json",
      "diff @job @job/0.ktape --format html"},
     {"export @job --format perfetto", "export @job --format folded",
@@ -75,6 +76,7 @@ static size_t summarise(const char *path)
     if (count % 2)
         kt_summary_coarsen(summary);
     kt_summary_encode(summary, encoder);
+    require(kt_encoder_finish(encoder) != NULL, "a summary passes the limits of a frame");
     kt_encoder_free(encoder);
     kt_summary_free(summary);
     kerntape_reader_close(reader);
