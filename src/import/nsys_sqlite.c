@@ -9,6 +9,8 @@
 
 enum { MOST_VALUE_BYTES = 16 << 20, ID_BITS = 24, CACHED_STRINGS = 1 << 12 };
 enum { MOST_SEARCH_STEPS = 1 << 26 }; /* through a table of names that has no index */
+/* Each row may name the same huge string, which is then read again. */
+enum { MOST_LONG_STRING_BYTES = 1 << 30 };
 enum { NVTX_MARK = 34, NVTX_PUSH_POP = 59, NVTX_START_END = 60 };
 
 #define ID_MASK ((INT64_C(1) << ID_BITS) - 1)
@@ -18,7 +20,7 @@ typedef struct {
     sqlite3 *database;
     sqlite3_stmt *strings, *row;
     const char *table;
-    uint64_t rows;
+    uint64_t rows, long_string_bytes;
     kt_events events;
     struct {
         int64_t id;
@@ -113,6 +115,11 @@ static const char *string_of(report *from, int column)
     int outcome = is_null(from, column) ? SQLITE_DONE : sqlite3_step(from->strings);
     if (sqlite3_stmt_status(from->strings, SQLITE_STMTSTATUS_FULLSCAN_STEP, 0) > MOST_SEARCH_STEPS)
         kt_import_fail(from->import, "StringIds lacks its primary key; export it again");
+    int bytes = outcome == SQLITE_ROW ? sqlite3_column_bytes(from->strings, 0) : 0;
+    if (bytes > KT_MAX_TEXT_BYTES &&
+        (from->long_string_bytes += (uint64_t)bytes) > MOST_LONG_STRING_BYTES)
+        kt_import_fail(from->import, "its labels of over %d bytes come to more than 1 GiB",
+                       KT_MAX_TEXT_BYTES);
     if (outcome == SQLITE_ROW)
         return text_in(from->strings, 0);
     if (outcome == SQLITE_DONE)

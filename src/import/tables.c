@@ -101,12 +101,21 @@ static void parse_heading(const char *cell, char *key, char *unit)
     kt_sheet_unit(cell + length, unit);
 }
 
+static bool has_letter(const char *cell)
+{
+    while (*cell && !isalpha((unsigned char)*cell))
+        cell++;
+    return *cell;
+}
+
 /* Returns a heading that comes twice, or NULL. */
 static const char *find_columns(kt_sheet *sheet, const kt_dialect *dialect)
 {
     const char *repeated = NULL;
     memset(sheet->columns, 0, sizeof sheet->columns);
     for (size_t place = 0; place < sheet->cell_count; place++) {
+        if (!has_letter(sheet->cells[place])) /* or some other table would take minutes to refuse */
+            continue;
         char key[MOST_HEADING_BYTES];
         kt_sheet_column found = {.heading = sheet->cells[place], .place = place};
         parse_heading(found.heading, key, found.unit);

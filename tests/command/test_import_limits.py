@@ -12,6 +12,7 @@ from command.test_import_traces import EVENTS, trace
 MIB = 2**20
 TRACE = "Start (ns),Duration (ns),GrdX,Name,Note\n"
 KERNEL = event("kernel", "k", 1, 1)
+EXPORTED = (1, 6, 0, 7, 1, global_id(42), 0, *[1] * 8)
 
 
 def gzipped(*pieces):
@@ -109,13 +110,22 @@ def test_a_gzip_bomb_is_refused_before_it_is_unpacked(kerntape, error):
 
 @pytest.mark.parametrize(("size", "read"), [(16 * MIB, True), (16 * MIB + 1, False)])
 def test_a_value_in_sqlite(kerntape, size, read):
-    kernel = (1, 6, 0, 7, 1, global_id(42), 0, *[1] * 8)
     mark = (1, None, 34, global_id(42, 11), "x" * size, None)
-    write_nsys(kerntape.folder / "input", ["k"], KERNEL=[kernel], NVTX_EVENTS=[mark])
+    write_nsys(kerntape.folder / "input", ["k"], KERNEL=[EXPORTED], NVTX_EVENTS=[mark])
     if read:
         assert kerntape.summary("stats", "input")["kernel_sum_ns"] == 5
     else:
         assert "a value is longer than 16 MiB" in refusal(kerntape, None)
+
+
+@pytest.mark.parametrize("uses", [1024, 1025])
+def test_a_huge_label_that_row_after_row_names(kerntape, uses):
+    marks = [(1, None, 34, global_id(42, 11), None, 1)] * uses
+    write_nsys(kerntape.folder / "input", ["k", "x" * MIB], KERNEL=[EXPORTED], NVTX_EVENTS=marks)
+    if uses == 1024:
+        assert kerntape.summary("stats", "input")["kernel_sum_ns"] == 5
+    else:
+        assert "come to more than 1 GiB" in refusal(kerntape, None)
 
 
 @pytest.mark.parametrize("depth", [64, 65])
