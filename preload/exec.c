@@ -56,14 +56,14 @@ static int exec_list(list_form form, const char *name, const char *first, va_lis
     return form == BY_PATH ? execv(name, words) : execvp(name, words);
 }
 
-#define WITH_LIST(function, name, form)                           \
-    EXPORTED int function(const char *name, const char *arg, ...) \
-    {                                                             \
-        va_list rest;                                             \
-        va_start(rest, arg);                                      \
-        int result = exec_list(form, name, arg, rest);            \
-        va_end(rest);                                             \
-        return result;                                            \
+#define WITH_LIST(function, parameter, form)                             \
+    EXPORTED int function(const char *(parameter), const char *arg, ...) \
+    {                                                                    \
+        va_list rest;                                                    \
+        va_start(rest, arg);                                             \
+        int result = exec_list(form, parameter, arg, rest);              \
+        va_end(rest);                                                    \
+        return result;                                                   \
     }
 WITH_LIST(execl, path, BY_PATH)
 WITH_LIST(execlp, file, BY_SEARCH)

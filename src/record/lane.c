@@ -16,6 +16,10 @@ kt_losses kt_laneless_losses;
 static _Atomic(kt_lane *) lanes;
 static atomic_uint lane_count;
 
+/* A job's leak checker does not look into our mappings, and would fail it for what a lane holds. */
+__attribute__((weak)) void watch_for_pointers(const void *start,
+                                              size_t bytes) __asm__("__lsan_register_root_region");
+
 kt_lane *kt_lanes_first(void)
 {
     return lanes;
@@ -36,6 +40,8 @@ static kt_lane *make_lane(void)
         return NULL;
     }
     madvise(lane, bytes, MADV_NOHUGEPAGE);
+    if (watch_for_pointers)
+        watch_for_pointers(lane, bytes);
 
     lane->owned = true;
     lane->next = lanes;

@@ -7,7 +7,8 @@ from support.recording import Tapes
 
 @pytest.fixture(autouse=True)
 def simulator(monkeypatch):
-    monkeypatch.setitem(os.environ, "LD_LIBRARY_PATH", SIMULATOR["LD_LIBRARY_PATH"])
+    for name, value in SIMULATOR.items():
+        monkeypatch.setitem(os.environ, name, value)
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ def try_all(trial, cases):
             try:
                 return trial(case, Path(folder)), None
             except Exception as error:
-                return None, f"{case}: {type(error).__name__}: {str(error)[:1500]}"
+                return None, f"{case}: {type(error).__name__}: {str(error)[:1000]}"
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         results = list(pool.map(attempt, cases))

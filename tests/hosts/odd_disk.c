@@ -37,7 +37,9 @@ static bool is_writer(void)
 static int error_at(long step)
 {
     char *rest = getenv("ODD_DISK_FAIL");
-    long first = rest ? strtol(rest, &rest, 10) : LONG_MAX;
+    if (!rest)
+        return 0;
+    long first = strtol(rest, &rest, 10);
     if (step < first || step - first >= strtol(rest + 1, &rest, 10))
         return 0;
     return (int)strtol(rest + 1, NULL, 10);

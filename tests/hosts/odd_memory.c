@@ -15,17 +15,17 @@
 #include "swap.h"
 
 static const char *log_path;
-static unsigned long doomed_path;
+static uint32_t doomed_path;
 static bool for_good;
 
 static bool refuses(const char *function, const void *caller)
 {
     static atomic_bool met;
     int job_errno = errno;
-    uint32_t path = met ? 0 : call_path(caller);
-    bool first = path && path == doomed_path && !atomic_exchange(&met, true);
+    bool first =
+        doomed_path && !met && comes_by_path(caller, doomed_path) && !atomic_exchange(&met, true);
     if (first || !doomed_path)
-        log_fault(log_path, function, path);
+        log_fault(log_path, function, call_path(caller));
     bool refused = first || (met && for_good);
     errno = refused ? ENOMEM : job_errno;
     return refused;
@@ -55,7 +55,7 @@ REQUESTS(DEFINE)
 __attribute__((constructor)) static void install(void)
 {
     char *rest = getenv("ODD_MEMORY");
-    doomed_path = rest ? strtoul(rest, &rest, 10) : 0;
+    doomed_path = rest ? (uint32_t)strtoul(rest, &rest, 10) : 0;
     for_good = rest && *rest == '+';
     log_path = getenv("ODD_MEMORY_LOG");
 #define SWAP(function, ...) swap_in_recorder((void *)(function), (void *)odd_##function);

@@ -6,7 +6,11 @@ from statistics import median
 from support.recording import BUILD
 
 HOSTS = BUILD / "tests/hosts"
-SIMULATOR = {"LD_LIBRARY_PATH": f"{BUILD}/sim:{BUILD}/sim/nvml"}
+SIMULATOR = {
+    "LD_LIBRARY_PATH": f"{BUILD}/sim:{BUILD}/sim/nvml",
+    # GCC's leak checker guesses where a loaded library's thread-local data lies, and may crash.
+    "LSAN_OPTIONS": "intercept_tls_get_addr=0",
+}
 US, MS, SECOND = 1000, 1000_000, 1000_000_000
 
 

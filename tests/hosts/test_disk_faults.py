@@ -50,7 +50,7 @@ def test_what_a_failing_disk_costs_is_counted(error, count):
 
 
 def test_a_flush_that_fails_says_so(tapes):
-    fault = f"3:{FOR_GOOD}:{errno.ENOSPC}"
+    fault = f"2:{FOR_GOOD}:{errno.ENOSPC}"
     done = tapes.record(drive("launch:a api:flush"), ODD_DISK_FAIL=fault, **ODD_DISK)
     assert done.stdout == "flushed 0\n"
 

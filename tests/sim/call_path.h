@@ -5,12 +5,13 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { PATH_FRAMES = 4, FRAMES_BEFORE_PATH = 8 };
+enum { PATH_FRAMES = 4, FRAMES_BEFORE_PATH = 8, WITHIN_PAGE = 0xfff };
 
 /* A hash of `caller`, a return address on this stack, and of the next few in its library. It is
  * the same in each run, and never 0. */
@@ -27,7 +28,14 @@ static inline uint32_t call_path(const void *caller)
                         place.dli_fbase == home.dli_fbase;
          i++)
         hash = (hash + (uint32_t)((char *)frames[i] - (char *)home.dli_fbase)) * 0x9e3779b1U;
-    return hash | 1;
+    return ((hash | 1U << 31) & ~(uint32_t)WITHIN_PAGE) |
+           (uint32_t)((uintptr_t)caller & WITHIN_PAGE);
+}
+
+/* Most calls are told from it without a walk of the stack. */
+static inline bool comes_by_path(const void *caller, uint32_t path)
+{
+    return ((uintptr_t)caller & WITHIN_PAGE) == (path & WITHIN_PAGE) && call_path(caller) == path;
 }
 
 /* Adds a line to `log`, unless that is NULL: the call, its path and the thread's name. */

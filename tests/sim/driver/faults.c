@@ -99,11 +99,12 @@ CUresult sim_faults_apply(const struct sim_entry *entry, const void *caller)
     for (struct fault *fault = faults; fault < faults + fault_count; fault++) {
         if (!is_aimed_at(fault, entry, caller) || fault->calls >= fault->last_call)
             continue;
-        uint32_t path = caller ? call_path(caller) : 0;
-        int64_t call = fault->path && fault->path != path ? 0 : ++fault->calls;
+        int64_t call =
+            fault->path && !comes_by_path(caller, (uint32_t)fault->path) ? 0 : ++fault->calls;
         if (call < fault->first_call || call > fault->last_call)
             continue;
-        log_fault(sim_settings.fault_log, fault->target, path);
+        if (sim_settings.fault_log)
+            log_fault(sim_settings.fault_log, fault->target, caller ? call_path(caller) : 0);
         linger_ns = fault->linger_ns;
         if (fault->code)
             result = (CUresult)fault->code;
