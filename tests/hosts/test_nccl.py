@@ -65,7 +65,7 @@ def draw_of(communicator, sequence):
 
 def test_all_ranks_sample_by_the_same_draw(tapes):
     """So whatever one rank times against long odds, a rank with shorter ones times too."""
-    play(tapes, "many", 3, KERNTAPE_BUDGET="0.05%")
+    play(tapes, "many", 3, KERNTAPE_BUDGET="0.02%")
     rows = tapes.dump()
     draws = {
         (row["rank"], row["batch"]): draw_of(row["communicator"], row["sequence"])
