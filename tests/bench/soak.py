@@ -27,7 +27,7 @@ from recorder_load import BUILD
 # many, that has happened within the warm-up of a five-minute run.
 SHAPES, BURST, REPLAYS, THREADS = 10, 4970, 200, 40
 ROUND_LAUNCHES = SHAPES * (2 * BURST + THREADS) + REPLAYS
-TENTHS, WARM_UP_TENTHS = 10, 2
+TENTHS, WARM_UP_TENTHS = 10, 3
 
 
 @dataclass(frozen=True)
