@@ -3,6 +3,7 @@
 #include <obstack.h>
 
 #include "analyze/memory.h"
+#include "analyze/mix.h"
 #include "analyze/spelling.h"
 
 #define obstack_chunk_alloc xmalloc
@@ -150,23 +151,15 @@ static bool may_pair(const rules *by, const entry *a, const entry *b)
            pieces_agree(by, a->tree->pieces, b->tree->pieces, true);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    do
-        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001B3);
-    while (*text++);
-    return hash;
-}
-
 static uint64_t hash_term(uint64_t hash, const kt_term *term)
 {
     for (const kt_piece *piece = term->pieces; piece; piece = piece->next) {
-        hash = hash_text(hash, piece->text);
+        hash = kt_hash_on(hash, piece->text);
         for (const kt_term *inner = piece->terms; inner && piece->kind != KT_PARAMETERS;
              inner = inner->next)
             hash = hash_term(hash, inner);
     }
-    return hash_text(hash, term->qualifiers);
+    return kt_hash_on(hash, term->qualifiers);
 }
 
 static int by_hash_and_side(const void *left, const void *right)
@@ -203,8 +196,8 @@ static void pair_alike(const rules *by, entry *first, entry *end, size_t *partne
 static void play_round(const rules *by, entry *entries, size_t count, size_t *partners)
 {
     for (entry *each = entries; each < entries + count; each++) {
-        each->hash = by->round == EQUAL  ? hash_text(0, each->name)
-                     : by->round == BARE ? hash_text(0, each->tree->pieces->text)
+        each->hash = by->round == EQUAL  ? kt_hash_on(0, each->name)
+                     : by->round == BARE ? kt_hash_on(0, each->tree->pieces->text)
                                          : hash_term(0, each->tree);
         each->candidates = 0;
     }

@@ -1,6 +1,7 @@
 #include "analyze/stats.h"
 
 #include "analyze/memory.h"
+#include "analyze/mix.h"
 #include "analyze/saturate.h"
 #include "analyze/stats_rows.h"
 
@@ -76,7 +77,7 @@ static unsigned hash_of(const group_key *key)
 #pragma GCC unroll 16
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         hash = (hash << 11 | hash >> 53) + parts[i];
-    return (unsigned)((hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    return kt_table_hash(hash);
 }
 
 static group *find_or_add(kt_stats *stats, const group_key *key, const kt_name *name)

@@ -1,6 +1,7 @@
 #include "analyze/strata.h"
 
 #include "analyze/memory.h"
+#include "analyze/mix.h"
 
 /* Past this many, new shapes and nodes share a stratum, which only widens the interval. */
 enum { MOST_STRATA = 100000 };
@@ -27,9 +28,9 @@ static unsigned hash_of(const stratum_key *key)
 {
     uint64_t hash = (uintptr_t)key->group * 31 + key->name->index + ((uint64_t)key->node << 20) +
                     ((uint64_t)key->graph << 44);
-    hash = hash * UINT64_C(0x9E3779B97F4A7C15) + key->grid[0] + ((uint64_t)key->grid[1] << 22) +
+    hash = hash * KT_GOLDEN_RATIO + key->grid[0] + ((uint64_t)key->grid[1] << 22) +
            ((uint64_t)key->grid[2] << 34) + ((uint64_t)key->block_x << 44) + key->shared_bytes;
-    return (unsigned)((hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    return kt_table_hash(hash);
 }
 
 static stratum *find_or_add(stratum **table, const stratum_key *key, bool may_add)

@@ -4,20 +4,12 @@
 #include <stdio.h>
 
 #include "analyze/memory.h"
+#include "analyze/mix.h"
 #include "tape/series.h"
 
 enum { MOST_HOST_BYTES = 200 };
 
 #define HASH_START UINT64_C(0xCBF29CE484222325)
-
-/* FNV-1a, with the final 0. */
-static uint64_t hash_on(uint64_t hash, const char *text)
-{
-    do
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001B3);
-    while (*text++);
-    return hash;
-}
 
 static bool is_letter(char byte)
 {
@@ -49,7 +41,7 @@ static void name_host(const char *host, char *name)
     }
     *end = '\0';
     if (*at)
-        sprintf(end, "-%016" PRIx64, hash_on(HASH_START, host));
+        sprintf(end, "-%016" PRIx64, kt_hash_on(HASH_START, host));
 }
 
 kt_partition kt_partition_of(const kt_source *source)
@@ -69,9 +61,9 @@ kt_partition kt_partition_of(const kt_source *source)
     own.is_segment = segment != 0;
     snprintf(own.file, sizeof own.file, "%s%s" KT_PARQUET_ENDING, own.process, mark);
 
-    uint64_t hash = hash_on(hash_on(hash_on(HASH_START, own.file), own.rank), own.host);
+    uint64_t hash = kt_hash_on(kt_hash_on(kt_hash_on(HASH_START, own.file), own.rank), own.host);
     /* Ids count on from this one, so tapes that are nearly alike must land far apart. */
-    hash = (hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15);
+    hash = kt_stir(hash);
     own.id = (int64_t)(hash >> 3 | UINT64_C(1) << 61);
     return own;
 }

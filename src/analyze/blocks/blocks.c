@@ -1,6 +1,7 @@
 #include "analyze/blocks/blocks.h"
 
 #include "analyze/memory.h"
+#include "analyze/mix.h"
 #include "analyze/saturate.h"
 
 enum { MOST_ROWS = 1 << 16, MOST_CAPTURED_ROWS = 1 << 12, MOST_KEPT = 31 };
@@ -78,8 +79,7 @@ static int standing_of(const kt_judged_capture *capture)
 /* The same tapes must give the same answer, so a hash stands in for chance. */
 static uint64_t scrambled(uint64_t number)
 {
-    number *= UINT64_C(0x9E3779B97F4A7C15);
-    return (number ^ number >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 16;
+    return kt_stir(number * KT_GOLDEN_RATIO) >> 16;
 }
 
 static void offer(group *to, const kt_judged_capture *capture)

@@ -5,6 +5,8 @@
 
 #include <kerntape/reader.h>
 
+#include "analyze/mix.h"
+
 /* How well it is known when something ran. */
 typedef enum { KT_SURE, KT_ROUGHLY, KT_UNSEEN, KT_SURENESS_COUNT } kt_sureness;
 
@@ -26,12 +28,9 @@ typedef struct kt_overlap {
     int64_t longest_lag_ns; /* from a launch's call to its end on the GPU */
 } kt_overlap;
 
-/* uthash's own takes a byte at a time. */
 static inline unsigned kt_hash_of_pair(uint64_t a, uint64_t b)
 {
-    const uint64_t golden = UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t mixed = a * golden + b;
-    return (unsigned)((mixed ^ mixed >> 32) * golden >> 32);
+    return kt_table_hash(a * KT_GOLDEN_RATIO + b);
 }
 
 /* A launch that ran; not a kernel inside a graph. `best` is what its GPU times are worth. */

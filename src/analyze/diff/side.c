@@ -1,5 +1,6 @@
 #include "analyze/diff/side.h"
 
+#include "analyze/mix.h"
 #include "analyze/saturate.h"
 
 /* Past this many shapes, a kernel's new ones count as one. */
@@ -66,7 +67,7 @@ static unsigned hash_of(const kt_shaped *shaped)
     uint64_t hash = shaped->key.name->index * 31 + shape->shared_bytes;
     for (size_t axis = 0; axis < 3; axis++)
         hash = (hash * 1021 + shape->grid[axis]) * 1021 + shape->block[axis] + shape->cluster[axis];
-    return (unsigned)(hash * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+    return kt_table_hash(hash);
 }
 
 static kt_shaped *shaped_of(kt_side *side, const kerntape_record *launch, const kt_name *name)

@@ -7,6 +7,7 @@
 
 #include "analyze/call_site.h"
 #include "analyze/crowd.h"
+#include "analyze/mix.h"
 #include "analyze/ranks/ranks.h"
 
 /* Times that are averaged are doubles, in nanoseconds like all others. */
@@ -53,7 +54,7 @@ static inline double kt_sample_variance(const kt_sample *sample)
 
 static inline uint64_t kt_mix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ value) * KT_GOLDEN_RATIO;
     hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
     return hash ^ hash >> 32;
 }

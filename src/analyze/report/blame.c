@@ -4,6 +4,8 @@
  * idle time that the host then spends on launching, up to the lead that was lost. */
 #include "analyze/report/replay.h"
 
+#include "analyze/mix.h"
+
 static const kt_time_part part_of[] = {
     [KT_FOR_SYNC] = KT_TIME_SYNC,
     [KT_FOR_STALL] = KT_TIME_STALLED,
@@ -210,8 +212,7 @@ static void count_work(kt_replay *replay, kt_board *board, const kt_act *act)
     board->blind = board->after_failure = false;
     board->feeder = act->feeder;
     /* It holds the latest three. */
-    board->context =
-        board->context << 22 | ((uintptr_t)act->task * UINT64_C(0x9E3779B97F4A7C15)) >> 42;
+    board->context = board->context << 22 | ((uintptr_t)act->task * KT_GOLDEN_RATIO) >> 42;
     /* The host could have been no further ahead than a queue is long. */
     if (board->credit_ns && ++board->credit_works > KT_QUEUE_PLACES)
         board->credit_ns = 0;
