@@ -12,7 +12,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "alone: compares times, so nothing else may use the GPU")
+    config.addinivalue_line(
+        "markers", "alone: nothing else may use the GPU: it compares times, or reads counters"
+    )
 
 
 @pytest.fixture(autouse=True, scope="session")

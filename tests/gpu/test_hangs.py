@@ -34,6 +34,7 @@ def test_driver_program(case, variables, tapes):
     assert all(row["gpu_ns"] is not None for row in tapes.kernels())
 
 
+@pytest.mark.alone
 def test_under_ncu(tapes):
     if not shutil.which("ncu"):
         pytest.skip("no ncu")

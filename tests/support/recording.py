@@ -47,7 +47,7 @@ def run(command, *, status=0, timeout=120, cwd=None, stdin=None, **variables):
         timeout=timeout,
         cwd=cwd,
     )
-    assert done.returncode == status, done.stderr[-4000:]
+    assert done.returncode == status, done.stderr[-4000:] or done.stdout[-4000:]
     return done
 
 
