@@ -2,6 +2,8 @@
  * for each launch, after one of units. */
 #include <strings.h>
 
+#include <libiberty/hashtab.h>
+
 #include "import/sheet.h"
 
 /* clang-format off */
@@ -10,7 +12,7 @@
     X(STREAM, "|stream|") X(DEVICE, "|device|") X(BLOCK, "|blocksize|") X(GRID, "|gridsize|") \
     X(METRIC, "|metricname|") X(UNIT, "|metricunit|") X(VALUE, "|metricvalue|") \
     X(DURATION, "|gputimedurationsum|") X(GPU, "|deviceattributedisplayname|") \
-    X(INVOCATIONS, "|invocations|")
+    X(INVOCATIONS, "|invocations|") X(SECTION, "|sectionname|")
 /* clang-format on */
 enum { COLUMNS(KT_COLUMN_INDEX) };
 static const char *const headings[] = {COLUMNS(KT_COLUMN_HEADINGS) NULL};
@@ -75,6 +77,23 @@ static void put_launch(kt_sheet *sheet)
     kt_import_put(import, &launch);
 }
 
+/* Several sections and metrics may give a launch's duration, and a spreadsheet may have sorted
+ * them apart. */
+static bool is_repeat(kt_sheet *sheet, int64_t id, int64_t pid)
+{
+    enum { MOST_IDS = 1 << 20 };
+    if (id < 0 || id >= MOST_IDS)
+        return id >= 0 && id == sheet->last_id && pid == sheet->last_pid;
+    uint32_t metric = (htab_hash_string(kt_sheet_text(sheet, SECTION)) * 31 +
+                       htab_hash_string(kt_sheet_text(sheet, METRIC))) |
+                      1;
+    if (!sheet->metric_of_id)
+        sheet->metric_of_id = XCNEWVEC(uint32_t, MOST_IDS);
+    uint32_t *first = &sheet->metric_of_id[id];
+    *first = *first ? *first : metric;
+    return *first != metric || (id == sheet->last_id && pid == sheet->last_pid);
+}
+
 static bool take_row(kt_sheet *sheet)
 {
     if (!kt_sheet_has(sheet, ID))
@@ -94,9 +113,8 @@ static bool take_row(kt_sheet *sheet)
         return kt_import_fail(sheet->import, "the row is incomplete; is the file cut short?");
     if (details ? !is_duration(kt_sheet_text(sheet, METRIC)) : !kt_sheet_has(sheet, DURATION))
         return true;
-    /* Several sections may give a launch's duration. */
     int64_t id = kt_sheet_label(sheet, ID), pid = kt_sheet_label(sheet, PID);
-    if (id < 0 || id != sheet->last_id || pid != sheet->last_pid) {
+    if (!is_repeat(sheet, id, pid)) {
         sheet->last_id = id;
         sheet->last_pid = pid;
         put_launch(sheet);

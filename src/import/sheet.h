@@ -27,7 +27,9 @@ typedef struct kt_sheet {
     int64_t tables; /* headers, from the one whose rows were taken first */
     int64_t summed_launches;
     double kernel_ns, rounding_ns;
-    int64_t last_id, last_pid; /* cleared at each header */
+    /* These are cleared at each header. */
+    int64_t last_id, last_pid;
+    uint32_t *metric_of_id; /* a hash of the one that gave each launch's duration, or 0 */
 } kt_sheet;
 
 typedef struct kt_dialect {

@@ -165,6 +165,8 @@ static void begin_table(finder *own, const kt_dialect *dialect, char delimiter)
         each->heading = each->heading ? kt_import_name(import, each->heading)->name : NULL;
     sheet->width = sheet->cell_count;
     sheet->last_id = sheet->last_pid = KERNTAPE_UNKNOWN;
+    free(sheet->metric_of_id);
+    sheet->metric_of_id = NULL;
     /* nsys can print several reports of the same launches, which must not count twice. So a table
      * goes on only where its own header comes again, as in files that were joined. */
     own->in_table = !import->begun || (own->in_table && own->dialect == dialect &&
@@ -338,6 +340,7 @@ void kt_read_tables(kt_import *import, kt_text *text)
     if (!import->begun)
         explain_emptiness(own);
     csv_free(&own->parser);
+    free(own->sheet.metric_of_id);
     free(own->remark);
     free(own);
 }

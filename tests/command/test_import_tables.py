@@ -227,6 +227,14 @@ def test_ncu_among_a_programs_output(kerntape):
     assert totals(kerntape, text) == {"k": (2, 2001500)}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_durations_of_one_launch_that_were_sorted_apart(kerntape, seed):
+    metrics = [("Speed", "Duration"), ("Roofline", "Duration"), ("Own", "gpu__time_duration.sum")]
+    rows = [[*ncu_launch(n, "k"), *metric, "ns", 100 + n] for n in range(9) for metric in metrics]
+    random.Random(seed).shuffle(rows)
+    assert totals(kerntape, table([NCU_HEADER + NCU_METRIC, *rows])) == {"k": (9, 936)}
+
+
 def test_a_launch_that_ncu_could_not_time(kerntape):
     assert totals(kerntape, ncu_details([("k", "n/a"), ("j", "5")])) == {
         "k": (1, None),
