@@ -33,7 +33,8 @@ typedef struct span {
     const char *start, *end;
 } span;
 
-/* What matters of a qualified name such as at::f<float>(int)::{lambda(long)#1}. */
+/* What matters of a qualified name such as at::f<float>(int)::{lambda(long)#1}. NVIDIA's tools
+ * end it with [lambda(long) (instance 1)] instead. */
 typedef struct term {
     span word;              /* f */
     span arguments;         /* float */
@@ -48,6 +49,11 @@ static size_t length_of(span text)
 static bool starts_with(span text, const char *prefix)
 {
     return length_of(text) >= strlen(prefix) && memcmp(text.start, prefix, strlen(prefix)) == 0;
+}
+
+static bool holds(span text, const char *part)
+{
+    return memmem(text.start, length_of(text), part, strlen(part)) != NULL;
 }
 
 static bool is_among(span word, const char *list)
@@ -96,8 +102,9 @@ static span without_return_type(span text)
     if (starts_with(text, "void "))
         return (span){text.start + strlen("void "), text.end};
     const char *space = find_outside(text, " ");
+    /* The one in "operator ()" is no such space. */
     bool before_parameters =
-        space < find_outside(text, "(") && memchr(text.start, '(', length_of(text));
+        space + 1 < find_outside(text, "(") && memchr(text.start, '(', length_of(text));
     return before_parameters ? (span){space + 1, text.end} : text;
 }
 
@@ -111,12 +118,12 @@ static term parse(span text)
     term found = {none, none, none};
     for (span rest = without_return_type(text); length_of(rest);) {
         span part = take(&rest, "::");
-        if (starts_with(part, "{lambda(")) {
+        if (starts_with(part, "{lambda(") || starts_with(part, "[lambda(")) {
             found.lambda_parameters = inside((span){part.start + strlen("{lambda"), part.end}, ")");
             continue;
         }
         if (starts_with(part, "{") || starts_with(part, "operator(") ||
-            starts_with(part, "(anonymous namespace)"))
+            starts_with(part, "operator (") || starts_with(part, "(anonymous namespace)"))
             continue;
         if (starts_with(part, "(")) { /* a cast, as in (Mode)2 */
             const char *closing = inside(part, ")").end;
@@ -208,8 +215,8 @@ static void find_operations(operations *found, span arguments, int depth)
             continue;
         size_t before = found->count;
         span within = argument.arguments;
-        if (is_among(argument.word, wrappers) ||
-            memmem(within.start, length_of(within), "{lambda", strlen("{lambda")))
+        if (is_among(argument.word, wrappers) || holds(within, "{lambda") ||
+            holds(within, "[lambda"))
             find_operations(found, within, depth + 1);
         if (found->count == before)
             found->words[found->count++] = argument.word;

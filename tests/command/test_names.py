@@ -1,10 +1,13 @@
 """Names are demangled in full for programs, and shortened for people."""
 
+import csv
+import io
 import random
 from pathlib import Path
 
 import pytest
 from command.driver import launch, shown_names
+from command.profilers import sample
 
 # What torch.profiler called the kernels of ResNet-18 under PyTorch 2.11, on an H100.
 REAL = Path(__file__).with_name("resnet18_kernel_names.txt").read_text().splitlines()
@@ -122,3 +125,13 @@ def test_any_text_can_be_shortened(kerntape):
     shown = short(kerntape, sorted(names))
     assert len(set(shown)) == len(names)
     assert max(map(len, shown)) <= 40
+
+
+def test_the_spelling_of_nsys_and_ncu_gives_the_same_operations(kerntape):
+    rows = [row for row in csv.DictReader(io.StringIO(sample("spellings.csv"))) if row["torch"]]
+    rows = [row for row in rows if "lambda" in row["ncu"]]
+    assert len(rows) == 5
+    ours, *theirs = (
+        short(kerntape, [row[tool] for row in rows], 140) for tool in ("torch", "nsys", "ncu")
+    )
+    assert theirs == [ours, ours]
