@@ -68,11 +68,19 @@ char *kt_add_word(char *words, const char *word)
     return words;
 }
 
+char *kt_add_path(char *words, const char *path)
+{
+    char *unlike_a_flag = concat(*path == '-' ? "./" : "", path, NULL);
+    words = kt_add_word(words, unlike_a_flag);
+    free(unlike_a_flag);
+    return words;
+}
+
 char *kt_on_same_tapes(const char *command, const kt_request *request, bool with_filters)
 {
     char *words = xstrdup(command);
     for (size_t i = 0; i < request->operand_count; i++)
-        words = kt_add_word(words, request->operands[i]);
+        words = kt_add_path(words, request->operands[i]);
     if (with_filters)
         return reconcat(words, words, request->filter_words, NULL);
     if (!request->has_attempt)

@@ -39,7 +39,7 @@ static bool find_tapes(const char *folder, const char *id, kt_request *request)
 /* What names this run's tapes in a shell, after a space. To free. */
 static char *tape_words(const char *folder, const char *id, bool other_tapes)
 {
-    char *words = kt_add_word(xstrdup(""), folder);
+    char *words = kt_add_path(xstrdup(""), folder);
     return other_tapes ? reconcat(words, words, "/*-", id, "*" KT_TAPE_ENDING, NULL) : words;
 }
 

@@ -92,7 +92,7 @@ static void read_text(kt_import *import, kt_text *text)
     else if (starts_with(head, bytes, SQLITE_START))
         kt_read_nsys_sqlite(import);
     else if (memchr(head, '\0', bytes < PEEKED_BYTES ? bytes : PEEKED_BYTES))
-        kt_import_fail(import, KT_NOT_RECOGNISED);
+        kt_import_fail(import, KT_NOT_RECOGNISED "; if it holds a packed tape, unpack that first");
     else if (is_trace(head))
         kt_read_torch_trace(import, text);
     else if (import->sink->checks_first && !import->process.piped)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -142,6 +143,22 @@ static kt_scan finish(kt_scanner *scanner)
     return scanner->recognised ? KT_SCAN_END : KT_SCAN_FOREIGN;
 }
 
+/* A compressor stores what it cannot shrink, so some of a tape's frames would show through. A tape
+ * that has lost its first marker begins as zstd's files do, so there the name decides. */
+static bool is_packed(const kt_scanner *scanner)
+{
+    static const char *const starts[] = {"\x1f\x8b\x08", "PK\3\4",
+                                         "\xfd"
+                                         "7zXZ",
+                                         "7z\xbc\xaf",
+                                         "\x04\x22\x4d\x18"}; /* gzip, zip, xz, 7-Zip and LZ4 */
+    const uint8_t *head = scanner->window.data;
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (memcmp(head, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return memcmp(head, "\x28\xb5\x2f\xfd", 4) == 0 && !fnmatch("*zst", scanner->path, 0);
+}
+
 kt_scan kt_scanner_next(kt_scanner *scanner, kt_bytes *content)
 {
     for (;; skip_to_next_tag(scanner)) {
@@ -150,7 +167,8 @@ kt_scan kt_scanner_next(kt_scanner *scanner, kt_bytes *content)
             return KT_SCAN_FAILED;
         if (ahead(scanner) < sizeof marker)
             return finish(scanner);
-        if (!scanner->recognised && scanner->offset > FOREIGN_AFTER_BYTES)
+        if (!scanner->recognised &&
+            (scanner->offset ? scanner->offset > FOREIGN_AFTER_BYTES : is_packed(scanner)))
             return KT_SCAN_FOREIGN;
         memcpy(&marker, scanner->window.data + scanner->at, sizeof marker);
         if (!kt_marker_is_intact(&marker))

@@ -1,5 +1,6 @@
 """Which files are read, and what happens to those that cannot be."""
 
+import gzip
 import os
 import random
 
@@ -86,3 +87,19 @@ def test_a_tape_that_has_only_just_begun_does_not_fail_its_peers(kerntape):
     kerntape.write(GOOD, "kerntape-out/a.ktape")
     kerntape.write(b"", "kerntape-out/b.ktape")
     assert "warning: kerntape-out/b.ktape: no intact frame" in kerntape("stats").stderr
+
+
+@pytest.mark.parametrize("ending", ["gz", "zip", "xz"])
+def test_a_packed_tape_is_refused_though_its_frames_show_through(kerntape, ending):
+    starts = {"zip": b"PK\3\4" + bytes(26), "xz": b"\xfd7zXZ" + bytes(19)}
+    packed = gzip.compress(GOOD, compresslevel=0) if ending == "gz" else starts[ending] + GOOD
+    assert GOOD in packed
+    kerntape.write(packed, f"a.ktape.{ending}")
+    refusal = kerntape("stats", f"a.ktape.{ending}", status=2)
+    assert refusal.stdout == "" and f"a.ktape.{ending}: " in refusal.stderr
+    assert "unpack" in refusal.stderr
+
+
+def test_the_next_command_does_not_take_a_path_for_a_flag(kerntape):
+    kerntape.write([launch()], "-out/a.ktape")
+    assert "Next: kerntape stats ./-out " in kerntape("stats", "--", "-out").stdout
