@@ -35,6 +35,19 @@ kt_attempt_choice kt_choose_attempt(kt_inputs *inputs, const kt_request *request
     return choice;
 }
 
+void kt_tell_mixed_attempts(const kt_inputs *inputs, const kt_request *request)
+{
+    if (request->has_attempt || request->attempt != KT_ALL_ATTEMPTS || request->operand_count > 1 ||
+        inputs->count < 2)
+        return;
+    kt_attempts attempts = kt_attempts_find(inputs->paths, inputs->count);
+    if (attempts.count > 1)
+        kt_say("%s holds %zu runs or attempts, which are read together; --attempt last takes only "
+               "the latest",
+               request->operand_count ? request->operands[0] : kt_default_folder(), attempts.count);
+    kt_attempts_free(&attempts);
+}
+
 void kt_tell_attempt(kt_attempt_choice choice, const kt_request *request)
 {
     if (choice.number > choice.count)

@@ -145,6 +145,7 @@ void kt_reading_open(kt_reading *reading, const kt_request *request)
     kt_inputs_add_named(&reading->inputs, request->operands, request->operand_count);
     reading->attempt = kt_choose_attempt(&reading->inputs, request);
     kt_tell_attempt(reading->attempt, request);
+    kt_tell_mixed_attempts(&reading->inputs, request);
     kt_scan_init(&reading->scan, reading->inputs.paths, reading->inputs.count, &request->filter);
 }
 
@@ -153,7 +154,7 @@ int64_t kt_reading_open_whole(kt_reading *reading, const kt_request *request)
     const kt_filter *filter = &request->filter;
     kt_reading_open(reading, request);
     reading->uses_calls = true;
-    reading->by_rank.ranks = filter->ranks;
+    reading->by_rank = (kt_filter){.ranks = filter->ranks, .step_range = filter->step_range};
     kt_scan_init(&reading->scan, reading->inputs.paths, reading->inputs.count, &reading->by_rank);
     return filter->has_from || filter->has_to ? kt_scan_origin_ns(&reading->scan) : 0;
 }
@@ -175,6 +176,9 @@ bool kt_reading_watch(kt_reading *reading,
     conclude(&own, read_any);
     if (read_any && !reading->scan.totals.tapes && reading->scan.filter->ranks.count)
         kt_warn("no tape has one of these ranks");
+    if (reading->scan.misses_step_range)
+        kt_warn("no NVTX range has the name that --step-range gives, so there are no steps; "
+                "kerntape dump lists the ranges");
     if (reading->uses_calls && reading->scan.totals.lost_calls)
         kt_warn("the recorder lost %s other than launches",
                 kt_count_of(reading->scan.totals.lost_calls, "call", "calls").text);

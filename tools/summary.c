@@ -48,7 +48,7 @@ static void print_sum(FILE *file, const char *label, const kt_sum *sum, bool at_
         fprintf(file, "  %-13sat most about %s: no timing can be trusted\n", label,
                 kt_duration(estimate.high_ns, false).text);
     } else {
-        fprintf(file, "  %-13sunknown: no launch was timed\n", label);
+        fprintf(file, "  %-13sunknown: none was timed\n", label);
     }
 }
 

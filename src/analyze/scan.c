@@ -6,6 +6,7 @@
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 #include "analyze/steps/chosen.h"
+#include "analyze/steps/told.h"
 #include "import/import.h"
 
 enum { RECORDS_PER_PROGRESS = 1 << 16, KNOWN_SITES = 1 << 13, MAX_GPU_NAMES_BYTES = 1000 };
@@ -189,6 +190,8 @@ EVERY_RECORD bool take_record(pass *own, const kerntape_record *record)
         own->observer->gap(own->observer->state, source, record);
     else if (kt_is_launch(record) || record->kind == KERNTAPE_OPEN_CALL || record->blocks)
         name = kt_name_of(&scan->names, record);
+    else if (record->kind == KERNTAPE_RANGE && scan->filter->step_range && !scan->met_step_range)
+        scan->met_step_range = kt_is_step_range(record->text, scan->filter->step_range);
     bool wanted = !own->filtered || passes(scan, record, name);
     if (wanted || gap || record->kind == KERNTAPE_CALL_LOSS)
         kt_totals_count(&source->totals, record);
@@ -322,6 +325,8 @@ void kt_scan_run(kt_scan *scan, const kt_analysis *analysis, const kt_observer *
         if (!kept)
             kerntape_reader_close(reader);
     }
+    scan->misses_step_range =
+        own.going && scan->totals.tapes && scan->filter->step_range && !scan->met_step_range;
     kt_chosen_leave();
     kt_demangler_stop(&scan->names.demangler);
 }

@@ -56,6 +56,7 @@ typedef struct kt_scan {
     size_t intact_tapes;     /* with a frame, whatever their rank */
     char *gpu_names;         /* the different ones, with commas; NULL if there is none */
     bool lacks_beginning;    /* the detail of a tape starts later than its recording */
+    bool misses_step_range;  /* the filter names one that no source had, and all were read */
     unsigned origins, lacks; /* the bits that any of its sources had */
 
     /* The scan's own. */
@@ -64,6 +65,7 @@ typedef struct kt_scan {
     unsigned how; /* to read tapes */
     int64_t origin_ns;
     uint64_t records_read;
+    bool met_step_range;
 } kt_scan;
 
 /* The paths and the filter must outlast the scan, and the scan whatever holds one of its names. */

@@ -154,3 +154,14 @@ def test_suggestions_stay_with_the_chosen_attempt(kerntape, words, which):
     for each in suggested:
         assert re.findall(r"--attempt (\w+)", each) == [which], each
         kerntape(*shlex.split(each))
+
+
+@pytest.mark.parametrize("command", ["stats", "report", "steps"])
+def test_two_runs_in_a_folder_are_not_mixed_silently(kerntape, command):
+    first = process(kerntape, "a", None, 0, 10, host="desk")
+    process(kerntape, "child", None, 2, 3, host="desk")
+    assert kerntape(command).stderr == ""
+    second = process(kerntape, "b", None, 20, 30, host="desk")
+    assert "kerntape-out holds 2 runs or attempts" in kerntape(command).stderr
+    for words in ("--attempt", "all"), ("--attempt", "last"), (first, second):
+        assert kerntape(command, *words).stderr == ""

@@ -122,7 +122,7 @@ def test_it_is_unknown_with_no_timing(kerntape):
     kerntape.write([launch("k", timing=0)])
     summary = kerntape.summary("stats")
     assert summary["busy_ns"] is summary["kernel_sum_ns"] is summary["busy_share"] is None
-    assert "unknown: no launch was timed" in kerntape("stats").stdout
+    assert "unknown: none was timed" in kerntape("stats").stdout
 
 
 @pytest.mark.parametrize(("launches_behind", "exact"), [(400_000, True), (1_490_000, False)])
