@@ -11,11 +11,25 @@ static bool read_side(kt_reading *reading, kt_side *side, const char *operand)
     kt_step_plans_find(&side->plans, &reading->scan);
     if (!kt_reading_run(reading, kt_side_analysis(side)))
         return false;
+    kt_side_finish(side);
     if (reading->scan.origins & KT_FROM_NCU)
         kt_warn("%s is from ncu, which serialises kernels and by default fixes clocks and flushes "
                 "caches: counts and shapes compare, but speeds may not",
                 operand);
     return true;
+}
+
+/* A long warm-up in B would otherwise pass without a word in a log. */
+static void tell_of_unjudged(const kt_diff *diff, double share)
+{
+    const kt_change *outside = &diff->outside.total;
+    double steady_ns = (double)diff->step.ns[0] * kt_side_units(diff->sides, true) /
+                       kt_side_units(diff->sides, false);
+    double over_ns = (double)kt_delta_ns(outside) - outside->margin_ns;
+    if (diff->per_step && outside->known && over_ns > share * (steady_ns + (double)outside->ns[0]))
+        kt_warn("--fail-over judged only the steady steps, since the runs differ in length; "
+                "outside them, B took %s longer",
+                kt_duration(kt_delta_ns(outside), false).text);
 }
 
 static kt_gate apply_gate(const kt_diff *diff, double share)
@@ -41,6 +55,8 @@ static kt_gate apply_gate(const kt_diff *diff, double share)
         kt_warn("--fail-over cannot tell whether B is over %g%% slower: the change is %+.1f%%%s, "
                 "±%.1f%%; longer runs narrow that",
                 100 * share, percent, what, margin);
+    else
+        tell_of_unjudged(diff, share);
     return gate;
 }
 

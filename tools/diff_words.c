@@ -96,7 +96,8 @@ static char *basis_of(const kt_diff *diff)
     if (diff->per_step || diff->step.known) {
         bool equal = strcmp(steps_of(a).text, steps_of(b).text) == 0;
         words = reconcat(words, words, diff->per_step ? ", in runs of " : ", of ", steps_of(a).text,
-                         equal ? "" : " and ", equal ? "" : steps_of(b).text, " steps", NULL);
+                         equal ? "" : " and ", equal ? "" : steps_of(b).text,
+                         equal && strcmp(steps_of(a).text, "1") == 0 ? " step" : " steps", NULL);
     }
     if (a->processes > 1 || b->processes > 1)
         words = reconcat(words, words, ", per process: the mean of ", kt_count(a->processes).text,
@@ -217,7 +218,7 @@ static char *next_of(const kt_request *request, const kt_diff *diff, const kt_di
     bool is_tape = diff->sides[side].scan->origins == KT_FROM_KERNTAPE;
     bool to_stats = !is_tape || part == KT_IN_KERNELS;
     char *words = xstrdup(to_stats ? "stats" : part == KT_IN_COMMUNICATION ? "comms" : "report");
-    words = kt_add_word(words, request->operands[side]);
+    words = kt_add_path(words, request->operands[side]);
     words = reconcat(words, words, request->filter_words, NULL);
     if (!to_stats || !name)
         return words;

@@ -19,7 +19,7 @@ from command.diff_jobs import (
     model,
     tape_of,
 )
-from command.driver import call, launch
+from command.driver import call, launch, replay
 from support.tapefile import ALLOC, NOT_TIMED, PAUSE, RESUME, START_NS, Tape, card, device, encode
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "diff.md").read_text()
@@ -135,11 +135,32 @@ def test_a_burst_of_autotuning_is_not_taken_for_steps(kerntape):
     assert rows["gemm"]["count_ns"] == 700 * 400 * US
 
 
-def test_one_stall_is_a_change_and_not_noise(kerntape):
+@pytest.mark.parametrize("steps_a", [25, 40, 90])
+def test_one_stall_is_a_change_and_not_noise(kerntape, steps_a):
     stalled = Job().steps(20, model)
     stalled.host(300 * MS)
-    _, summary = compare(kerntape, tape_of(), stalled.steps(20, model).end())
+    _, summary = compare(kerntape, tape_of(steps=steps_a), stalled.steps(20, model).end())
     assert (summary["verdict"], kinds(summary)) == ("slower", ["host"])
+
+
+@pytest.mark.parametrize("steps_a", [50, 100])
+def test_a_slowdown_in_the_last_steps_fails_the_gate(kerntape, steps_a):
+    b = Job().steps(85, model).steps(15, slower(3)).end()
+    _, summary = compare(kerntape, tape_of(steps=steps_a), b, "--fail-over", "5%", status=1)
+    assert (summary["verdict"], kinds(summary)) == ("slower", ["kernel_speed"])
+
+
+def test_the_gate_tells_of_a_long_warm_up_that_it_does_not_judge(kerntape):
+    b = Job().steps(40, slower(10)).steps(60, model).end()
+    assert compare(kerntape, tape_of(), b, "--fail-over", "5%")[1]["gate"] == "passed"
+    assert "outside them, B took 61" in kerntape("diff", "a", "b", "--fail-over", "5%").stderr
+
+
+def test_graphs_count_where_a_filter_leaves_out_their_kernels(kerntape):
+    a, b = ([replay(["k"], ns, n * 9 * MS) for n in range(9)] for ns in (MS, 2 * MS))
+    _, summary = compare(kerntape, Tape(a), Tape(b), "--kernel", "graph")
+    assert (summary["verdict"], kinds(summary)) == ("slower", ["kernel_speed"])
+    assert summary["time_b_ns"] == 2 * summary["time_a_ns"] > 0
 
 
 def noisy(seed, steps, step=model):
@@ -203,8 +224,10 @@ def test_a_long_start_up_does_not_hide_slower_steps_from_the_gate(kerntape):
 def test_a_hiccup_of_the_host_does_not_save_slower_kernels_from_the_gate(kerntape):
     a = Job().steps(20, model)
     a.host(6 * MS)
-    b = tape_of(slower(0.25), steps=60)
-    _, summary = compare(kerntape, a.steps(20, model).end(), b, "--fail-over", "5%", status=1)
+    b = Job().steps(30, slower(0.25))
+    b.host(9 * MS)
+    a, b = a.steps(20, model).end(), b.steps(30, slower(0.25)).end()
+    _, summary = compare(kerntape, a, b, "--fail-over", "5%", status=1)
     assert summary["delta_ns"] - summary["margin_ns"] < 0.05 * summary["time_a_ns"]
 
 

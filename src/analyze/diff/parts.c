@@ -12,6 +12,7 @@
 typedef struct {
     double ns[KT_DIFF_PART_COUNT + 1];
     double sampling_ns[KT_DIFF_PART_COUNT + 1], stepping_ns[KT_DIFF_PART_COUNT + 1]; /* margins */
+    double steps; /* the steady ones of a process */
 } figures;
 
 enum { TOTAL = KT_DIFF_PART_COUNT };
@@ -156,6 +157,7 @@ static figures figures_of(const kt_side *side, kt_stretch stretch, const kt_diff
         add_phase(&own, side, 1, part_of);
     double units = kt_side_units(side, stretch == KT_STEADY_STEP);
     double steps = stretch == KT_OUTSIDE_STEPS ? 0 : kt_side_units(side, true) / units;
+    own.steps = kt_side_units(side, true) / kt_side_units(side, false);
     for (size_t part = 0; part <= TOTAL; part++) {
         own.ns[part] /= units;
         own.sampling_ns[part] /= units;
@@ -164,12 +166,13 @@ static figures figures_of(const kt_side *side, kt_stretch stretch, const kt_diff
     return own;
 }
 
-/* A whole run is no estimate of a longer one: a stall in one side is a change, and not its noise.
- */
+/* Both sides are given the spread of the calmer one. Stalls or a slowdown that only one side has
+ * are a change, and not its noise. */
 static double stepping_margin_ns(const figures sides[2], size_t part, kt_stretch stretch)
 {
     double a_ns = sides[0].stepping_ns[part], b_ns = sides[1].stepping_ns[part];
-    return stretch == KT_STEADY_STEP ? hypot(a_ns, b_ns) : M_SQRT2 * fmin(a_ns, b_ns);
+    double ratio = stretch == KT_STEADY_STEP ? sides[0].steps / sides[1].steps : 1;
+    return fmin(a_ns * sqrt(1 + ratio), b_ns * sqrt(1 + 1 / ratio));
 }
 
 static double drift_of(kt_diff_part part)

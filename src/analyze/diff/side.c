@@ -191,6 +191,14 @@ kt_analysis kt_side_analysis(kt_side *side)
         .state = side, .record = take_record, .tape_end = end_tape, .reads_imports = true};
 }
 
+void kt_side_finish(kt_side *side)
+{
+    if (!side->scan->filter->kernel_count || side->scan->totals.graph_kernels)
+        return;
+    for (kt_shaped *each = side->shapes; each; each = each->hh.next)
+        each->key.listed = false; /* none is looked up any more */
+}
+
 kt_sum kt_shaped_sum(const kt_shaped *shaped, bool per_step)
 {
     kt_sum sum = shaped->sums[1];

@@ -45,6 +45,9 @@ typedef struct kt_side {
 
 kt_analysis kt_side_analysis(kt_side *side);
 
+/* Call it after the scan. Graphs whose kernels the filter left out then count for themselves. */
+void kt_side_finish(kt_side *side);
+
 /* In its steady steps, or in all of its time. */
 kt_sum kt_shaped_sum(const kt_shaped *shaped, bool per_step);
 
