@@ -139,8 +139,7 @@ static void print_periods(const kt_screen *screen, const kt_report *report)
     say(screen, "", "%s.", text);
     free(text);
     if (all->steady && all->incomplete_steps)
-        say(screen, "",
-            "The %s steps, %s with a pause or missing launches; the others' median is %s:",
+        say(screen, "", "The %s steps, %s incomplete; the others' median is %s:",
             kt_count(all->judged_steps).text, kt_count(all->incomplete_steps).text,
             TIME(all->step_ns));
     else if (all->steady)

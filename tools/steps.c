@@ -26,14 +26,31 @@ static bool has_notable_slow(const kt_steps *steps)
     return steady_share(steps, steps->slow_ns) >= NOTABLE_SHARE;
 }
 
+static bool has_notable_period(const kt_steps *steps)
+{
+    return steady_share(steps, steps->period_excess_ns) >= NOTABLE_SHARE;
+}
+
+static void print_change(const kt_pace_change *change)
+{
+    printf("%s each at first, and %s from step %lld on", duration(change->before_ns).text,
+           duration(change->after_ns).text, (long long)change->step);
+}
+
 static void print_headline(const kt_screen *screen, const kt_steps *steps)
 {
     printf("%s%s", screen->bold, kt_count_of(steps->count, "step", "steps").text);
+    if (steps->change.step && !has_notable_period(steps)) {
+        fputs(": ", stdout);
+        print_change(&steps->change);
+        printf(".%s\n", screen->plain);
+        return;
+    }
     if (steps->steady && steps->runs_ahead)
         printf(" of %s on average", duration(steps->steady_ns / steps->steady).text);
     else if (steps->steady)
         printf(" of %s", duration(steps->median_ns).text);
-    if (steady_share(steps, steps->period_excess_ns) >= NOTABLE_SHARE)
+    if (has_notable_period(steps))
         printf("; slow ones recur every %lld steps, %s longer each: %s of the time",
                (long long)steps->period,
                duration(steps->period_excess_ns / steps->period_steps).text,
@@ -81,6 +98,11 @@ static void print_phases(const kt_steps *steps, int64_t origin_ns, bool has_begi
                kt_count_of((steps->steady_launches + steps->steady / 2) / steps->steady, "launch",
                            "launches")
                    .text);
+    if (steps->change.step && has_notable_period(steps)) {
+        fputs("  change       ", stdout);
+        print_change(&steps->change);
+        putchar('\n');
+    }
     if (steps->slow) {
         printf("  slow         %s of those, by %s in all", kt_count(steps->slow).text,
                duration(steps->slow_ns).text);
@@ -94,8 +116,9 @@ static void print_phases(const kt_steps *steps, int64_t origin_ns, bool has_begi
                kt_count_of(steps->others, "stretch", "stretches").text,
                duration(steps->other_ns).text);
     if (steps->incomplete)
-        printf("  incomplete   %s with a pause or missing launches; later numbers may be too low\n",
-               kt_count_of(steps->incomplete, "step", "steps").text);
+        printf(
+            "  incomplete   %s cut off, or with a pause or a loss; later numbers may be too low\n",
+            kt_count_of(steps->incomplete, "step", "steps").text);
     if (steps->runs_ahead)
         puts("  runs ahead   most steps never wait for the GPU, so only their mean is its pace");
 }
@@ -107,7 +130,8 @@ static const kt_tape_steps *leading_tape(const kt_step_listing *listing)
     int64_t best_ns = 0;
     for (size_t i = 0; i < listing->tape_count; i++) {
         const kt_steps *steps = &listing->tapes[i].steps;
-        int64_t lost_ns = has_notable_slow(steps) ? steps->slow_ns : 0;
+        int64_t lost_ns =
+            kt_greater(has_notable_slow(steps) ? steps->slow_ns : 0, kt_slowdown_ns(steps));
         if (lost_ns > best_ns || (!best_ns && steps->count > (best ? best->steps.count : 0))) {
             best = &listing->tapes[i];
             best_ns = lost_ns;

@@ -280,6 +280,20 @@ static kt_finding_words word_exposure(const subject *of)
         command(of, "launches", " --table apis")};
 }
 
+static kt_finding_words word_slowdown(const subject *of)
+{
+    const kt_finding *found = of->found;
+    char later[80];
+    snprintf(later, sizeof later, " --step %" PRId64 "-%" PRId64, found->pace.step, of->gpu->steps);
+    return (kt_finding_words){
+        xasprintf("The job becomes slower at step %" PRId64 ", and stays so.", found->pace.step),
+        xasprintf("the median step took %s before, and %s in the %s from there",
+                  TIME(found->pace.before_ns), TIME(found->pace.after_ns),
+                  kt_count_of(found->count, "step", "steps").text),
+        "compare earlier and later steps, for larger inputs, other code or a slower GPU",
+        command(of, "stats", later)};
+}
+
 kt_finding_words kt_word_finding(const kt_report *report, const kt_finding *found,
                                  const char *tapes)
 {
@@ -298,6 +312,7 @@ kt_finding_words kt_word_finding(const kt_report *report, const kt_finding *foun
         [KT_FOUND_COMMUNICATION] = word_exposure,
         [KT_FOUND_TRANSFERS] = word_exposure,
         [KT_FOUND_SHARED_GPU] = word_sharing,
+        [KT_FOUND_SLOWDOWN] = word_slowdown,
     };
     const kt_judged_gpu *gpu = &report->gpus[found->worst_gpu];
     bool by_rank = report->gpu_count > 1 && gpu->rank >= 0;

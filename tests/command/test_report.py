@@ -137,6 +137,7 @@ def test_the_filters_choose_the_time(kerntape):
     assert one["summary"]["judged_ns"] == pytest.approx(60 * MS, rel=0.02)
     assert "--step 20 " in kerntape.rows("report")[0]["next"]
     assert kerntape.summary("report", "--step", "2-19")["verdict"] == "healthy"
+    assert kerntape.summary("report", "--step", "19,21")["judged_steps"] == 3
     early = kerntape.summary("report", "--from", "20ms", "--to", "120ms")
     assert (early["verdict"], early["judged_ns"], early["steady"]) == ("healthy", 100 * MS, False)
     for nothing in (["--step", "99"], ["--from", "1h"]):
@@ -210,7 +211,7 @@ def test_time_without_records_is_unknown_and_no_stall(kerntape, how):
     assert not answer["rows"] and answer["summary"]["verdict"] == "unknown"
     assert split_of(answer["summary"])["unknown"] == pytest.approx(500 * MS, rel=0.01)
     assert answer["summary"]["slowest_step_ns"] < 20 * MS
-    assert "with a pause or missing launches" in kerntape("report").stdout
+    assert " incomplete; the others' median" in kerntape("report").stdout
 
 
 def test_a_filter_on_kernels_does_not_make_a_job_healthy(kerntape):

@@ -331,3 +331,32 @@ def test_the_intervals_hold_the_truth_where_no_anchor_does(kerntape):
         held += compute["time_low_ns"] <= job.busy_ns() <= compute["time_high_ns"]
         assert compute["time_high_ns"] < 2 * compute["time_low_ns"] + summary["judged_ns"] / 10
     assert held >= 11
+
+
+def test_a_busy_job_that_becomes_slower(kerntape):
+    job = Job()
+
+    def step(number):
+        for name in ("embed", "gemm", "norm", "adam"):
+            job.launch(name, MS if number <= 20 else 3 * MS)
+
+    row = only(kerntape, job, step)
+    assert (row["finding"], row["count"], row["cost_ns"]) == ("slowdown", 40, about(40 * 8 * MS))
+    assert row["next"].endswith(f"--step 21-{STEPS}")
+
+
+def test_a_slowdown_with_a_cause_is_found_as_that(kerntape, job):
+    row = only(kerntape, job, lambda number: (job.spend(30 * MS * (number > 20)), job.layers()))
+    assert row["finding"] == "host_stall"
+
+
+def test_the_interval_of_compute_allows_for_a_wait_that_returns_late(kerntape):
+    job = Job(odds=64)
+
+    def step(_):
+        for name in [*["gemm", "norm"] * 8, "adam"]:
+            job.launch(name, 100 * US)
+        job.free[0, MAIN] += 150 * US
+
+    compute = parts(report(kerntape, job, step, steps=400)[1])["compute"]
+    assert compute["time_low_ns"] <= job.busy_ns() < 0.97 * compute["time_ns"]

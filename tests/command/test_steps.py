@@ -191,3 +191,63 @@ def test_without_launches_it_does_not_blame_their_order(kerntape):
     assert kerntape("steps").stdout == "No steps: no launch was recorded.\nNext: kerntape info\n"
     kerntape.write(sleeping({}, rank=0))
     assert kerntape("steps", "--rank", "5").stdout.startswith("No steps: those ranks have no")
+
+
+@pytest.mark.parametrize("first", [11, 31, 61, 91])
+def test_a_lasting_slowdown(kerntape, first):
+    stalls = dict.fromkeys((5, 44), 9 * MS)
+    kerntape.write(sleeping(dict.fromkeys(range(first, 101), 3 * MS) | stalls))
+    found = process(kerntape)
+    assert found["change_step"] == first
+    assert found["after_change_ns"] - found["before_change_ns"] == pytest.approx(3 * MS, rel=0.01)
+    assert f"at first, and 4.16 ms from step {first} on." in kerntape("steps").stdout
+
+
+def test_a_change_of_pace_in_more_steps_than_are_sampled(kerntape):
+    job = Job()
+    for step in range(1, 10001):
+        job.mark()
+        job.launch("kernel")
+        job.sync(MS if step < 7000 else MS // 2)
+    kerntape.write(job.tape)
+    found = process(kerntape)
+    assert 7000 <= found["change_step"] < 7004
+    assert found["after_change_ns"] < found["before_change_ns"]
+
+
+@pytest.mark.parametrize(
+    "sleeps_ns",
+    [
+        {step: step * 50 * US for step in range(101)},
+        dict.fromkeys(range(40, 70), 3 * MS),
+        dict.fromkeys(range(97, 101), 3 * MS),
+        dict.fromkeys(range(50, 101), 100 * US),
+        dict(enumerate(random.Random(1).choices((0, MS, 3 * MS), k=101))),
+    ],
+    ids=["gradual", "passing", "last few", "slight", "noise"],
+)
+def test_no_change_of_pace(kerntape, sleeps_ns):
+    kerntape.write(sleeping(sleeps_ns))
+    assert process(kerntape)["change_step"] is None
+
+
+@pytest.mark.parametrize("marks", [False, True])
+def test_the_step_that_a_killed_job_did_not_finish(kerntape, marks):
+    job = Job(closed=False)
+    for step in range(1, 7):
+        if marks:
+            job.mark()
+        job.train()
+        if step < 6:
+            job.read_back(300 * MS)
+    kerntape.write(job.tape)
+    found = process(kerntape)
+    assert (found["steps"], found["steady_steps"], found["incomplete_steps"]) == (6, 5, 1)
+    assert found["p10_ns"] > 300 * MS
+
+
+@pytest.mark.parametrize("command", ["steps", "report", "stats", "launches", "comms", "dump"])
+def test_a_mistyped_range_is_told(kerntape, command):
+    kerntape.write(ranged("batch {}"))
+    assert "no NVTX range has the name" in kerntape(command, "--step-range", "btach").stderr
+    assert kerntape(command, "--step-range", "batch").stderr == ""

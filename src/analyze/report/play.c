@@ -36,9 +36,13 @@ static int64_t run_untimed(kt_replay *replay, const kt_act *act, const kt_plan *
         int64_t end_ns = kt_lesser(by_ns[guess], start_ns + plan->takes.ns[guess]);
         track->done.ns[guess] = kt_greater(end_ns, kt_greater(act->at_ns, track->done.ns[guess]));
     }
-    if (kt_is_judged(replay, earliest_ns) && !act->task->unguessed)
-        track->board->tab.doubt_ns[act->task->labour] +=
-            (double)(plan->takes.ns[KT_HIGH] - plan->takes.ns[KT_LOW]) / 2;
+    if (kt_is_judged(replay, earliest_ns) && !act->task->unguessed) {
+        kt_tab *tab = &track->board->tab;
+        const int64_t *takes_ns = plan->takes.ns;
+        tab->doubt_ns[act->task->labour] += (double)(takes_ns[KT_HIGH] - takes_ns[KT_LOW]) / 2;
+        if (act->task->labour == KT_COMPUTING)
+            tab->stretched_ns += (double)(takes_ns[KT_LIKELY] - act->task->guess.ns[KT_LIKELY]);
+    }
     return kt_greater(earliest_ns, track->done.ns[KT_LIKELY] - plan->takes.ns[KT_LIKELY]);
 }
 

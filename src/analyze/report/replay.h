@@ -97,6 +97,7 @@ typedef struct kt_tab {
     int64_t covered_ns[KT_LABOUR_COUNT];  /* by this labour, or one before it */
     int64_t between_ns, held_ns;          /* work was queued and none ran: briefly, or for long */
     double doubt_ns[KT_LABOUR_COUNT];
+    double stretched_ns; /* what anchors added to untimed compute, less what they took */
     int64_t launches, launch_calls_ns;
 } kt_tab;
 

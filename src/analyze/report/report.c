@@ -150,10 +150,14 @@ static void count_steps(const kt_replay *replay, const kt_steps *steps, kt_judge
     gpu->slow_steps = steps->slow;
     gpu->period = steps->period;
     gpu->judged_steps = gpu->steady ? steps->count - steps->warm_up : 0;
+    int64_t first_step = 0;
     for (const kt_step *row = steps->rows; row < steps->rows + steps->row_count; row++) {
         if (!row->number || !kt_is_judged(replay, kt_replay_time_ns(replay, row->start_ns)))
             continue;
-        gpu->judged_steps += !gpu->steady;
+        /* The steps between those that a filter names have no rows, but are judged too. */
+        first_step = first_step ? first_step : row->number;
+        if (!gpu->steady)
+            gpu->judged_steps = row->number - first_step + 1;
         if (row->phase != KT_PHASE_INCOMPLETE && row->end_ns - row->start_ns > gpu->slowest_ns) {
             gpu->slowest_ns = row->end_ns - row->start_ns;
             gpu->slowest_step = row->number;

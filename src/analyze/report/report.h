@@ -15,7 +15,7 @@
     X(LATE_COMPILATION, "late_compilation") X(SLOW_CALLS, "slow_calls") X(THROTTLED, "throttled") \
     X(SLOW_BESIDE, "slow_beside") X(SMALL_GRID, "small_grid") X(LAST_WAVE, "last_wave") \
     X(COMMUNICATION, "exposed_communication") X(TRANSFERS, "exposed_transfers") \
-    X(SHARED_GPU, "shared_gpu")
+    X(SHARED_GPU, "shared_gpu") X(SLOWDOWN, "slowdown")
 #define KT_FINDING_CAUSES(X) \
     X(UNSAID, NULL) X(RUNNING, "running") X(ASLEEP, "asleep") X(DESCHEDULED, "descheduled") \
     X(OTHER_THREAD, "other_thread") X(KERNEL, "kernel") X(COPY, "copy") X(PINNED, "pinned") \
@@ -62,6 +62,9 @@ typedef struct kt_finding {
         struct {
             int64_t blocks, sms, at_once, mean_ns;
         } grid;
+        struct {
+            int64_t step, before_ns, after_ns;
+        } pace;
         int64_t bytes;
     };
 } kt_finding;

@@ -53,8 +53,10 @@ static void split_time(const kt_tab *tab, kt_judged_gpu *gpu)
     double rest_ns = exposed_doubt_ns + copies_doubt_ns + (double)tab->between_ns / 2;
     double less_ns = (double)kt_greater(0, idle.ns[KT_HIGH] - idle.ns[KT_LIKELY]) + rest_ns;
     double more_ns = (double)kt_greater(0, idle.ns[KT_LIKELY] - idle.ns[KT_LOW]) + rest_ns;
-    parts[KT_TIME_COMPUTE] = around(covered_ns[KT_COMPUTING], fmin(doubt_ns[KT_COMPUTING], less_ns),
-                                    fmin(doubt_ns[KT_COMPUTING], more_ns));
+    /* But they are only limits: a wait may return late, and queued work may start late. */
+    less_ns = fmax(fmin(doubt_ns[KT_COMPUTING], less_ns), tab->stretched_ns);
+    parts[KT_TIME_COMPUTE] =
+        around(covered_ns[KT_COMPUTING], less_ns, fmin(doubt_ns[KT_COMPUTING], more_ns));
     fit_parts(parts, judged_ns);
 }
 
@@ -152,4 +154,5 @@ void kt_case_judge(kt_case *of)
     kt_find_sharing(of);
     kt_find_crowding(of);
     kt_find_poor_grids(of);
+    kt_find_slowdown(of);
 }

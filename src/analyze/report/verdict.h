@@ -39,5 +39,6 @@ void kt_find_throttling(kt_case *of); /* clocks.c */
 void kt_find_sharing(kt_case *of);    /* clocks.c */
 void kt_find_crowding(kt_case *of);   /* beside.c */
 void kt_find_poor_grids(kt_case *of); /* grids.c */
+void kt_find_slowdown(kt_case *of);   /* slowdown.c; after the others */
 
 #endif

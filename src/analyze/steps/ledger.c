@@ -4,20 +4,11 @@
 #include "analyze/memory.h"
 #include "analyze/steps/period.h"
 
-enum { BATCH_ROWS = 1 << 16, MOST_SLOW = 1 << 14, UNEVEN_WARM_UP = 10 };
+enum { BATCH_ROWS = 1 << 16, MOST_SLOW = 1 << 14, UNEVEN_WARM_UP = 10, STEPS_BEFORE_LAST = 8 };
 
 static int64_t duration_ns(const kt_step *step)
 {
     return step->end_ns - step->start_ns;
-}
-
-/* How far above the median a step is slow. The spread is that of the faster half, which holds even
- * if every third step is slow. */
-static int64_t margin_ns(kt_distribution *durations)
-{
-    int64_t median_ns = kt_distribution_percentile_ns(durations, 50);
-    int64_t spread_ns = median_ns - kt_distribution_percentile_ns(durations, 25);
-    return kt_greater(median_ns / 4, kt_round(6 * (double)spread_ns));
 }
 
 /* Warm-up is the slow steps at the start. Early on, a single usual step does not end it. */
@@ -29,7 +20,8 @@ static void mark_warm_up(kt_ledger *ledger)
         if (row->phase == KT_PHASE_STEADY)
             kt_distribution_add(&all, duration_ns(row), 1);
     int64_t limit_ns =
-        all.count ? kt_plus(kt_distribution_percentile_ns(&all, 50), margin_ns(&all)) : INT64_MAX;
+        all.count ? kt_plus(kt_distribution_percentile_ns(&all, 50), kt_slow_margin_ns(&all))
+                  : INT64_MAX;
     kt_distribution_free(&all);
     int64_t *last = &ledger->steps.warm_up;
     for (const kt_step *row = rows; row < end; row++)
@@ -51,6 +43,7 @@ static void sum_up(kt_ledger *ledger, const kt_step *row)
         steps->steady_launches += row->launches;
         ledger->waiting += row->wait_ns > 0;
         kt_distribution_add(&ledger->durations, duration_ns(row), 1);
+        kt_step_sample_add(&ledger->sample, row);
     } else if (row->phase == KT_PHASE_WARM_UP) {
         steps->warm_up_ns += duration_ns(row);
     } else if (row->phase == KT_PHASE_INCOMPLETE) {
@@ -105,7 +98,7 @@ static void judge_pending(kt_ledger *ledger)
     int64_t usual_ns = 0, least_excess_ns = 0;
     if (steps->steady) {
         usual_ns = steps->median_ns = kt_distribution_percentile_ns(&ledger->durations, 50);
-        least_excess_ns = margin_ns(&ledger->durations);
+        least_excess_ns = kt_slow_margin_ns(&ledger->durations);
         steps->runs_ahead = 2 * ledger->waiting < steps->steady;
         /* Then its steps are too short, and it makes up for them when it waits. */
         if (steps->runs_ahead)
@@ -149,9 +142,28 @@ void kt_ledger_add(kt_ledger *ledger, kt_step row)
     ledger->pending[ledger->pending_count++] = row;
 }
 
+/* A tape that ends in a step lacks its last launches, or the wait that takes most of its time. */
+static void mark_unfinished(kt_ledger *ledger)
+{
+    kt_step *last = &ledger->pending[ledger->pending_count - 1];
+    int64_t compared = 0;
+    for (size_t i = ledger->pending_count - 1; i-- && compared < STEPS_BEFORE_LAST;) {
+        const kt_step *row = &ledger->pending[i];
+        if (row->phase != KT_PHASE_STEADY)
+            continue;
+        if (duration_ns(last) >= duration_ns(row) / 2 ||
+            (last->wait_ns >= row->wait_ns / 2 && last->launches >= row->launches / 2))
+            return;
+        compared++;
+    }
+    if (compared > 1 && last->phase == KT_PHASE_STEADY)
+        last->phase = KT_PHASE_INCOMPLETE;
+}
+
 void kt_ledger_close(kt_ledger *ledger, kt_steps *steps)
 {
     if (steps && ledger->steps.count) {
+        mark_unfinished(ledger);
         judge_pending(ledger);
         *steps = ledger->steps;
         if (steps->steady) {
@@ -159,6 +171,9 @@ void kt_ledger_close(kt_ledger *ledger, kt_steps *steps)
             steps->p90_ns = kt_distribution_percentile_ns(&ledger->durations, 90);
             steps->max_ns = ledger->durations.max_ns;
         }
+        /* A host that runs ahead slows down when the queue fills, though the job does not. */
+        if (!steps->runs_ahead)
+            steps->change = kt_pace_change_of(&ledger->sample);
         bool has_all = steps->slow == (int64_t)ledger->slow_count;
         kt_find_period(steps, ledger->slow, ledger->slow_count,
                        has_all ? steps->count : ledger->slow[MOST_SLOW - 1].number);
@@ -166,6 +181,7 @@ void kt_ledger_close(kt_ledger *ledger, kt_steps *steps)
         kt_steps_free(&ledger->steps);
     }
     kt_distribution_free(&ledger->durations);
+    free(ledger->sample.items);
     free(ledger->pending);
     free(ledger->slow);
 }

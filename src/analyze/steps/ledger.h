@@ -4,8 +4,8 @@
 
 #include "analyze/distribution.h"
 #include "analyze/saturate.h"
+#include "analyze/steps/change.h"
 #include "analyze/steps/events.h"
-#include "analyze/steps/steps.h"
 
 /* Starts as zeros, but for `filter`. */
 typedef struct kt_ledger {
@@ -15,6 +15,7 @@ typedef struct kt_ledger {
     kt_step *pending; /* rows that are yet to be judged */
     size_t pending_count, pending_capacity;
     kt_distribution durations;
+    kt_step_sample sample;
     int64_t waiting; /* steady steps that waited for the GPU */
     kt_step *slow;   /* the first of them, in which a period is looked for */
     size_t slow_count, slow_capacity;

@@ -70,6 +70,10 @@ static void describe_tape(const void *source, size_t index, kt_row *row)
     kt_put(row, "excess_ns", "excess", KT_DURATION, of->slow_ns);
     kt_put(row, "period_steps", "period", KT_COUNT, if_any(of->period, of->period));
     kt_put(row, "periodic_excess_ns", NULL, KT_DURATION, if_any(of->period, of->period_excess_ns));
+    const kt_pace_change *change = &of->change;
+    kt_put(row, "change_step", NULL, KT_ID, if_any(change->step, change->step));
+    kt_put(row, "before_change_ns", NULL, KT_DURATION, if_any(change->step, change->before_ns));
+    kt_put(row, "after_change_ns", NULL, KT_DURATION, if_any(change->step, change->after_ns));
 }
 
 kt_table kt_step_rows(const kt_step_listing *listing)

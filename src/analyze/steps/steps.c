@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "analyze/saturate.h"
+
 static int holds(const void *key, const void *item)
 {
     int64_t at_ns = *(const int64_t *)key;
@@ -13,6 +15,13 @@ const kt_step *kt_steps_at(const kt_steps *steps, int64_t at_ns)
 {
     return steps->row_count ? bsearch(&at_ns, steps->rows, steps->row_count, sizeof(kt_step), holds)
                             : NULL;
+}
+
+int64_t kt_slowdown_ns(const kt_steps *steps)
+{
+    const kt_pace_change *change = &steps->change;
+    return kt_round((double)kt_greater(0, change->after_ns - change->before_ns) *
+                    (double)change->steps_after);
 }
 
 void kt_steps_free_rows(kt_steps *steps)

@@ -19,7 +19,7 @@ typedef enum kt_step_phase {
     KT_PHASE_SET_UP, /* no step: what comes before the first */
     KT_PHASE_WARM_UP,
     KT_PHASE_STEADY,
-    KT_PHASE_INCOMPLETE, /* it holds a pause, a loss or damage, so it may be several steps */
+    KT_PHASE_INCOMPLETE, /* it holds a pause, a loss or damage, or the tape ends in it */
     KT_PHASE_OTHER,      /* no step: an evaluation, say, or what follows the last */
 } kt_step_phase;
 
@@ -39,6 +39,13 @@ typedef struct kt_step {
     int64_t excess_ns;        /* above 0, it is a slow step, and took so much more than usual */
     kt_step_phase phase;
 } kt_step;
+
+/* The steady steps took one time up to a point, and another from there to the end. */
+typedef struct kt_pace_change {
+    int64_t step; /* the first at the new pace; 0 if there was no change */
+    int64_t steps_after;
+    int64_t before_ns, after_ns; /* medians */
+} kt_pace_change;
 
 /* Zeros are a tape without steps. */
 typedef struct kt_steps {
@@ -61,6 +68,7 @@ typedef struct kt_steps {
     int64_t period_steps, period_excess_ns; /* ...and these are the ones that do */
     kt_step slowest[KT_SLOWEST_STEPS];      /* of the slow ones, the worst first */
     size_t slowest_count;
+    kt_pace_change change;
 
     /* In order of time. If the filter names steps, only those are here. */
     kt_step *rows;
@@ -82,6 +90,9 @@ void kt_step_finder_discard(kt_step_finder *finder);
 
 /* The row that holds a point in time, or NULL. */
 const kt_step *kt_steps_at(const kt_steps *steps, int64_t at_ns);
+
+/* What a change to a slower pace cost, or 0. */
+int64_t kt_slowdown_ns(const kt_steps *steps);
 
 /* Leaves the summary, which holds no memory. */
 void kt_steps_free_rows(kt_steps *steps);
