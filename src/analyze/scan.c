@@ -192,7 +192,8 @@ EVERY_RECORD bool take_record(pass *own, const kerntape_record *record)
         name = kt_name_of(&scan->names, record);
     else if (record->kind == KERNTAPE_RANGE && scan->filter->step_range && !scan->met_step_range)
         scan->met_step_range = kt_is_step_range(record->text, scan->filter->step_range);
-    bool wanted = !own->filtered || passes(scan, record, name);
+    bool wanted = !own->filtered || passes(scan, record, name) ||
+                  (analysis->wants_notes && record->kind == KERNTAPE_NOTE);
     if (wanted || gap || record->kind == KERNTAPE_CALL_LOSS)
         kt_totals_count(&source->totals, record);
     if (wanted && kt_is_launch(record))

@@ -34,6 +34,7 @@ typedef struct kt_analysis {
     /* Gets the timed launches of a group, with what kt_timings_add gave. May be NULL. */
     void (*timed)(kt_sum *group, const kerntape_record *launch, double weight);
     bool wants_stacks; /* on all of a graph's kernels, even if the filter leaves out its launch */
+    bool wants_notes;  /* whatever the filter */
     bool reads_summaries; /* `group` and `timed` get them too, unless times or steps are chosen */
     bool reads_imports;   /* otherwise other profilers' files are refused */
     bool shows_launches;  /* one by one, so a summary among those is refused */

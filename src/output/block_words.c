@@ -152,11 +152,21 @@ static void tell_capture(kt_block_story *story, const kt_blocks_row *row)
 
 static void tell_lack(kt_block_story *story, const kt_blocks_row *row)
 {
+    static const char *const ways[] = {
+        [KT_NO_PROBE] = "put KERNTAPE_BLOCKS(); at its top, and record again",
+        [KT_CAPTURES_ROTATED] =
+            "if it has the probe, raise KERNTAPE_MAX_SIZE, since older captures are gone",
+        [KT_CAPTURES_FILTERED] =
+            "if it has the probe, choose more of the run, since few launches are captured",
+        [KT_CAPTURES_REFUSED] = "if it has the probe, remove what kept the recorder from capturing",
+        [KT_CAPTURES_OFF] =
+            "record without KERNTAPE_BLOCKS=off, and with KERNTAPE_BLOCKS(); at its top",
+        [KT_OTHER_SHAPES_CAPTURED] =
+            "launch this shape earlier: others of the kernel were captured",
+        [KT_ONLY_IN_GRAPHS] = "launch it outside a graph, with KERNTAPE_BLOCKS(); at its top",
+    };
     say(story, "unknown", "how long its blocks took, and how busy each SM was");
-    say(story, "to see it", "%s",
-        !row->outside_graphs ? "launch it outside a graph, with KERNTAPE_BLOCKS(); at its top"
-        : row->has_probe     ? "launch this shape earlier: others of the kernel were captured"
-                             : "put KERNTAPE_BLOCKS(); at its top, and record again");
+    say(story, "to see it", "%s", ways[row->lack]);
 }
 
 kt_block_story kt_block_story_of(const kt_blocks_row *row)

@@ -32,10 +32,10 @@ static char *command(const subject *of, const char *name, const char *flags)
     return concat("kerntape ", name, of->tapes, of->rank, flags, NULL);
 }
 
-static char *stats_of_kernel(const subject *of, const char *flags)
+static char *on_kernel(const subject *of, const char *name, const char *flags)
 {
     char *escaped = kt_escape(of->found->kernel->text), *keyword = kt_name_keyword(escaped);
-    char *quoted = kt_shell_quote(keyword), *next = command(of, "stats", "");
+    char *quoted = kt_shell_quote(keyword), *next = command(of, name, "");
     bool usable = *keyword && strstr(of->found->kernel->text, keyword); /* not with an escape */
     next = reconcat(next, next, usable ? " --kernel " : "", usable ? quoted : "", flags, NULL);
     free(escaped);
@@ -230,7 +230,7 @@ static kt_finding_words word_beside(const subject *of)
                   TIME(found->beside.alone_ns), COUNT(found->beside.alone_timed)),
         "overlap it with work that needs other resources, or give the other stream fewer SMs; the "
         "overlap may still gain more than this costs",
-        stats_of_kernel(of, " --by shape,stream")};
+        on_kernel(of, "stats", " --by shape,stream")};
     free(rival);
     return words;
 }
@@ -240,7 +240,7 @@ static kt_finding_words word_grid(const subject *of)
     const kt_finding *found = of->found;
     int64_t blocks = found->grid.blocks, at_once = found->grid.at_once;
     kt_words often = how_often(of, found->count, "launch", "launches");
-    char *next = stats_of_kernel(of, " --by shape,site");
+    char *next = on_kernel(of, "stats", " --by shape,site");
     if (found->kind == KT_FOUND_SMALL_GRID)
         return (kt_finding_words){
             xasprintf("%s has a grid too small for the GPU.", of->kernel),
@@ -255,6 +255,20 @@ static kt_finding_words word_grid(const subject *of)
             COUNT(at_once), COUNT(blocks), COUNT(blocks % at_once), COUNT(blocks / at_once + 1),
             often.text, TIME(found->grid.mean_ns)),
         "size the problem or the tiles so that the blocks fill whole waves", next};
+}
+
+static kt_finding_words word_imbalance(const subject *of)
+{
+    const kt_finding *found = of->found;
+    return (kt_finding_words){
+        xasprintf("%s leaves the SMs unbalanced.", of->kernel),
+        xasprintf("perfect balance would save %s, by %s of its blocks: %s of %s",
+                  kt_percent(found->grid.unused).text,
+                  kt_count_of(found->grid.captures, "capture", "captures").text,
+                  how_often(of, found->count, "launch", "launches").text,
+                  TIME(found->grid.mean_ns)),
+        "reorder or resize its blocks; kerntape blocks says which would help",
+        on_kernel(of, "blocks", "")};
 }
 
 static kt_finding_words word_exposure(const subject *of)
@@ -313,6 +327,7 @@ kt_finding_words kt_word_finding(const kt_report *report, const kt_finding *foun
         [KT_FOUND_TRANSFERS] = word_exposure,
         [KT_FOUND_SHARED_GPU] = word_sharing,
         [KT_FOUND_SLOWDOWN] = word_slowdown,
+        [KT_FOUND_UNBALANCED] = word_imbalance,
     };
     const kt_judged_gpu *gpu = &report->gpus[found->worst_gpu];
     bool by_rank = report->gpu_count > 1 && gpu->rank >= 0;

@@ -233,3 +233,22 @@ def test_any_numbers_give_an_answer(kerntape, seed):
     for launch_id in range(0, 30, 3):
         assert not re.search(r"\bnan\b|\binf\b| -\d", words(kerntape, "--launch", str(launch_id)))
     assert Trace(kerntape("export", "--format", "perfetto").stdout).of("block")
+
+
+REFUSAL = {"time_ns": START_NS, "text": "no blocks are captured on device 0"}
+
+
+@pytest.mark.parametrize(
+    ("tape", "flags", "advice"),
+    [
+        ({}, (), "put KERNTAPE_BLOCKS(); at its top"),
+        ({}, ("--to", "1s"), "choose more of the run"),
+        ({"settings": {"KERNTAPE_BLOCKS": "off"}}, (), "record without KERNTAPE_BLOCKS=off"),
+        ({"notes": [REFUSAL]}, (), "what kept the recorder from capturing"),
+        ({"notes": [REFUSAL]}, ("--kernel", "plain"), "what kept the recorder from capturing"),
+    ],
+)
+def test_the_advice_fits_why_nothing_was_captured(kerntape, tape, flags, advice):
+    kerntape.write(Tape([launch("plain")], **tape))
+    assert advice in words(kerntape, *flags)
+    assert (REFUSAL["text"] in kerntape("blocks", *flags).stderr) == ("notes" in tape)

@@ -28,6 +28,13 @@ def test_reordering_saved_what_was_predicted(kerntape):
     assert after["tail_ns"] < before["tail_ns"] / 3 and after["reason"] != "order"
 
 
+def test_the_report_names_the_imbalance(kerntape):
+    tape = TAPES / "blocks/attention.ktape"
+    (row,) = kerntape.rows("report", tape)
+    assert (row["finding"], row["share"]) == ("unbalanced_sms", pytest.approx(0.28, abs=0.01))
+    assert row["next"].startswith("kerntape blocks ")
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

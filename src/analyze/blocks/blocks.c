@@ -3,6 +3,7 @@
 #include "analyze/memory.h"
 #include "analyze/mix.h"
 #include "analyze/saturate.h"
+#include "analyze/settings.h"
 
 enum { MOST_ROWS = 1 << 16, MOST_CAPTURED_ROWS = 1 << 12, MOST_KEPT = 31 };
 
@@ -142,9 +143,22 @@ static bool take_record(void *state, const kt_source *source, const kerntape_rec
     return going;
 }
 
+static void end_tape(void *state, const kt_source *source)
+{
+    kt_blocks *own = state;
+    bool is_off = strcmp(kt_tape_setting(source->tape, "KERNTAPE_BLOCKS"), "off") == 0;
+    kt_capture_lack lack = is_off                      ? KT_CAPTURES_OFF
+                           : own->refusal              ? KT_CAPTURES_REFUSED
+                           : own->options.part_of_time ? KT_CAPTURES_FILTERED
+                           : source->tape->summarised  ? KT_CAPTURES_ROTATED
+                                                       : KT_NO_PROBE;
+    own->lack = lack > own->lack ? lack : own->lack;
+}
+
 kt_analysis kt_blocks_analysis(kt_blocks *own)
 {
-    return (kt_analysis){own, take_record, .group = find_sum, .reads_summaries = true};
+    return (kt_analysis){own,      take_record,         end_tape,
+                         find_sum, .wants_notes = true, .reads_summaries = true};
 }
 
 static int by_length(const void *left, const void *right)
@@ -206,7 +220,10 @@ void kt_blocks_finish(kt_blocks *own)
     bool only_captured = own->options.launches && own->options.launches->count;
     own->rows = XNEWVEC(const kt_blocks_row *, HASH_COUNT(own->groups));
     for (group *each = own->groups; each; each = each->hh.next) {
-        each->row.has_probe = probed[each->key.name_index];
+        each->row.lack = !each->row.outside_graphs ? KT_ONLY_IN_GRAPHS
+                         : probed[each->key.name_index] && own->lack == KT_NO_PROBE
+                             ? KT_OTHER_SHAPES_CAPTURED
+                             : own->lack;
         if (each->row.captures || !only_captured)
             own->rows[own->row_count++] = &each->row;
     }

@@ -22,13 +22,24 @@ typedef struct kt_capture_view {
     const kt_judged_capture *capture;
 } kt_capture_view;
 
+/* Why a row has no capture, as far as the tapes tell. Of several, the last holds. */
+typedef enum kt_capture_lack {
+    KT_NO_PROBE,
+    KT_CAPTURES_ROTATED,
+    KT_CAPTURES_FILTERED,
+    KT_CAPTURES_REFUSED,
+    KT_CAPTURES_OFF,
+    KT_OTHER_SHAPES_CAPTURED,
+    KT_ONLY_IN_GRAPHS,
+} kt_capture_lack;
+
 typedef struct kt_blocks_row {
     const kt_name *name;
     const char *mangled; /* empty if unknown */
     kt_grid_fit shape;
     kt_sum sum;
     bool outside_graphs; /* some launch was, and so could be captured */
-    bool has_probe;      /* the kernel has a capture, of whatever shape */
+    kt_capture_lack lack;
     int64_t captures, unbalanced_captures;
     kt_judged_capture
         typical; /* without captures, it holds kt_no_balance and is otherwise unknown */
@@ -36,6 +47,7 @@ typedef struct kt_blocks_row {
 
 typedef struct kt_blocks_options {
     const kt_ranges *launches; /* only captures with these ids, if it has any; may be NULL */
+    bool part_of_time;         /* the filter chooses times or steps */
     /* Unless NULL, it gets each capture, and returns false to stop the scan. */
     bool (*each)(void *state, const kt_capture_view *view);
     void *state;
@@ -53,6 +65,7 @@ typedef struct kt_blocks {
     const kt_blocks_row **rows;
     size_t row_count, captured_rows;
 
+    kt_capture_lack lack; /* of the tapes */
     struct kt_blocks_group *groups;
     struct kt_kept_text *texts;
 } kt_blocks;

@@ -1,4 +1,5 @@
-/* The findings on a grid that leaves SMs without a block: throughout, or in its last wave.
+/* The findings on a grid that leaves SMs without a block: throughout, in its last wave, or
+ * while the others finish, as captures of its blocks show.
  *
  * Only launches that had the GPU to themselves count. A persistent kernel has about a block for
  * each SM, or a whole number of them, and so is neither. */
@@ -20,7 +21,7 @@ void kt_find_poor_grids(kt_case *of)
 {
     const kerntape_device *device = kt_device_of(of->replay->tape, of->board->device);
     int64_t sms = device ? device->sm_count : 0;
-    kt_shapes small = {0}, waves = {0};
+    kt_shapes small = {0}, waves = {0}, unbalanced = {0};
     for (const kt_task *task = of->replay->tasks; task && sms > 0 && sms <= INT32_MAX;
          task = task->hh.next) {
         int64_t blocks = kt_volume(task->key.grid);
@@ -35,7 +36,8 @@ void kt_find_poor_grids(kt_case *of)
                 : kt_plus(task->static_shared_bytes, task->key.dynamic_shared_bytes);
         int64_t at_once = sms * kt_blocks_per_sm(device, kt_volume(task->key.block),
                                                  task->registers, shared_bytes);
-        kt_finding found = {.kind = KT_FOUND_SMALL_GRID, .grid = {blocks, sms, at_once, 0}};
+        kt_finding found = {.kind = KT_FOUND_SMALL_GRID,
+                            .grid = {.blocks = blocks, .sms = sms, .at_once = at_once}};
         if (!kt_reaches_percent(blocks, sms, KT_SMALL_GRID_PERCENT)) {
             add(&small, task, found, 1 - (double)blocks / (double)sms);
         } else if (at_once && blocks > at_once && blocks % at_once &&
@@ -44,8 +46,14 @@ void kt_find_poor_grids(kt_case *of)
             found.kind = KT_FOUND_LAST_WAVE;
             add(&waves, task, found,
                 (1 - (double)(blocks % at_once) / (double)sms) / (double)wave_count);
+        } else if (task->unbalanced_ns > 0) {
+            found.kind = KT_FOUND_UNBALANCED;
+            found.grid.captures = task->captures;
+            found.grid.unused = task->unbalanced_ns / task->captured_ns;
+            add(&unbalanced, task, found, found.grid.unused);
         }
     }
     kt_shapes_submit(&small, of);
     kt_shapes_submit(&waves, of);
+    kt_shapes_submit(&unbalanced, of);
 }

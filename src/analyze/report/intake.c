@@ -1,4 +1,5 @@
 /* Turns records into acts. */
+#include "analyze/blocks/balance.h"
 #include "analyze/report/replay.h"
 #include "analyze/settings.h"
 #include "analyze/totals.h"
@@ -190,6 +191,21 @@ static void take_reading(kt_replay *replay, const kerntape_record *record)
                       record->card);
 }
 
+static void take_capture(kt_replay *replay, const kerntape_record *capture, const kt_name *name)
+{
+    kt_grid_fit shape = kt_grid_fit_of(replay->tape, capture);
+    kt_placement placement = kt_placement_of(capture);
+    kt_balance balance = kt_balance_of(capture, &shape, &placement);
+    kt_placement_free(&placement);
+    if (balance.verdict <= KT_BALANCE_UNKNOWN || balance.gpu_ns <= 0)
+        return;
+    kt_task *task = kt_task_of(&replay->tasks, capture, name);
+    task->captures++;
+    task->captured_ns += (double)balance.gpu_ns;
+    if (balance.verdict == KT_BALANCE_UNEVEN)
+        task->unbalanced_ns += (double)balance.balance_saves_ns;
+}
+
 void kt_replay_add(kt_replay *replay, const kerntape_record *record, const kt_name *name)
 {
     switch (record->kind) {
@@ -218,6 +234,8 @@ void kt_replay_add(kt_replay *replay, const kerntape_record *record, const kt_na
     default:
         if (kt_is_call(record))
             take_call(replay, record, NULL);
+        else if (record->blocks)
+            take_capture(replay, record, name);
     }
 }
 

@@ -15,7 +15,7 @@
     X(LATE_COMPILATION, "late_compilation") X(SLOW_CALLS, "slow_calls") X(THROTTLED, "throttled") \
     X(SLOW_BESIDE, "slow_beside") X(SMALL_GRID, "small_grid") X(LAST_WAVE, "last_wave") \
     X(COMMUNICATION, "exposed_communication") X(TRANSFERS, "exposed_transfers") \
-    X(SHARED_GPU, "shared_gpu") X(SLOWDOWN, "slowdown")
+    X(SHARED_GPU, "shared_gpu") X(SLOWDOWN, "slowdown") X(UNBALANCED, "unbalanced_sms")
 #define KT_FINDING_CAUSES(X) \
     X(UNSAID, NULL) X(RUNNING, "running") X(ASLEEP, "asleep") X(DESCHEDULED, "descheduled") \
     X(OTHER_THREAD, "other_thread") X(KERNEL, "kernel") X(COPY, "copy") X(PINNED, "pinned") \
@@ -60,7 +60,8 @@ typedef struct kt_finding {
             const kt_name *rival; /* NULL for a copy */
         } beside;
         struct {
-            int64_t blocks, sms, at_once, mean_ns;
+            int64_t blocks, sms, at_once, mean_ns, captures;
+            double unused; /* of the SMs' time, in the captures */
         } grid;
         struct {
             int64_t step, before_ns, after_ns;

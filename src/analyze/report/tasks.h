@@ -39,6 +39,9 @@ typedef struct kt_task {
     int64_t launches, running_ns;
     int64_t alone_launches, alone_ns; /* with no other stream at work */
 
+    double captured_ns, unbalanced_ns; /* of its captures, and what balance would save of that */
+    int64_t captures;
+
     int64_t registers, static_shared_bytes;
     const char *site; /* the first that was seen */
     int64_t guessed_launches;
