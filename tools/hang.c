@@ -153,6 +153,29 @@ static void print_text(const kt_request *request, kt_reading *reading, const kt_
     kt_print_next(&screen, next);
 }
 
+/* Older detail is missed only if the reading got to where it ends. */
+static void tell_reach(const kt_hang *hang)
+{
+    int64_t short_tapes = 0;
+    for (size_t i = 0; i < hang->process_count; i++) {
+        const kt_process *process = &hang->processes[i];
+        const kt_stretch *files = process->files;
+        if ((!process->detail_ns && !(process->intact && files->head)) ||
+            short_tapes++ >= KT_WARNINGS_BEFORE_FOLDING)
+            continue;
+        if (!files->head)
+            kt_warn("%s: this covers the time since %s; the detail of earlier launches is gone",
+                    files->path, kt_date(process->detail_ns).text);
+        else
+            kt_warn("%s: %s; the whole tape begins with %s", files->path,
+                    files->first == files->last
+                        ? "this is one segment, read alone"
+                        : "this segment and those after it are read without their first file",
+                    files->head);
+    }
+    kt_tell_folded("tapes without their beginning", short_tapes);
+}
+
 /* Returns whether any tape could be read. One without a frame is an error only if none could. */
 static bool tell_troubles(const kt_hang *hang)
 {
@@ -168,12 +191,13 @@ static bool tell_troubles(const kt_hang *hang)
                  troubles++ >= KT_WARNINGS_BEFORE_FOLDING)
             continue;
         else if (!each->intact)
-            kt_tell_frameless(each->path, read_any);
+            kt_tell_frameless(each->files->path, read_any);
         else
-            kt_warn("%s: %s", each->path,
+            kt_warn("%s: %s", each->files->path,
                     each->damage ? each->damage : "the recorder lost records near its end");
     }
     kt_tell_folded("tapes with gaps", troubles);
+    tell_reach(hang);
     return read_any;
 }
 

@@ -200,6 +200,8 @@ static char *of_host(const kt_witness *witness)
                              : "");
     if (process->mute)
         return xstrdup("Its tape has no heartbeat, so it may be idle or dead.");
+    if (process->forgetful && process->active_ns <= process->detail_ns)
+        return xstrdup("Its tape has no detail of its last work, so it may have made the call.");
     if (witness->still_ns < BUSY_NS)
         return xstrdup("It is still making CUDA calls, so it is busy with something else.");
     return xasprintf(
@@ -256,7 +258,9 @@ static char *of_group(const kt_hang_finding *finding)
             ? "The calls agree, so suspect the network, a GPU or NCCL itself; NCCL_DEBUG=WARN and "
               "the hosts' kernel logs may say more."
         : finding->verdict == KT_HANG_NO_TAPE ? "No rank that has a tape is seen to be at fault."
-        : !finding->awaited                   ? "Such a call does not say whom it waits for."
+        : finding->group[0]->process->forgetful
+            ? "What they wait for may have been launched before the oldest detail of their tapes."
+        : !finding->awaited ? "Such a call does not say whom it waits for."
         : !finding->awaited->line
             ? "The calls or the communicator of these kernels were not recorded."
         : finding->marks_would_tell
@@ -308,8 +312,21 @@ char *kt_hang_evidence(const kt_hang_finding *finding)
     }
 }
 
+static char *of_unheard(const kt_witness *witness)
+{
+    char *who = kt_hang_who(witness);
+    char *words = xasprintf("Cannot tell: the tape of %s has detail only since %s, %s.", who,
+                            kt_date(witness->process->detail_ns).text,
+                            witness->process->expired ? "which is after that moment"
+                                                      : "and shows no work since then");
+    free(who);
+    return words;
+}
+
 static char *without_findings(const kt_hang *hang)
 {
+    if (hang->unheard)
+        return of_unheard(hang->unheard);
     if (hang->outcome == KT_OUTCOME_CANNOT_TELL)
         return xstrdup(hang->witness_count ? "Cannot tell: recording is paused."
                                            : "Cannot tell: no tape had begun by then.");

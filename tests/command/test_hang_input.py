@@ -51,7 +51,6 @@ def test_only_the_end_of_a_long_tape_is_read(kerntape, frames):
 
 @pytest.mark.parametrize("gone", [(), (1, 2), (0, 1, 2), (5,)])
 def test_a_series_whose_last_segments_are_short(kerntape, frames, gone):
-    """Without its first file, each segment is an input of its own."""
     for rank, own in enumerate(frames):
         cuts = [0, 10, 20, 30, *range(len(own) - 4, len(own) + 1)]
         for segment, (first, end) in enumerate(zip(cuts, cuts[1:], strict=False)):

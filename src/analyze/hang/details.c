@@ -161,7 +161,7 @@ void kt_details_fill(kt_hang *hang, kt_hang_finding *finding, bool far)
     kt_process *process = finding->witness->process;
     search own = {.hang = hang, .witness = finding->witness, .range = xstrdup("")};
     /* The tape of a running job has grown since it was judged. */
-    kt_tail tail = {.path = process->path,
+    kt_tail tail = {.files = process->files,
                     .until_ns = process->end_ns,
                     .launches = far ? FAR_LAUNCHES : process->depth,
                     .with_stacks = far,

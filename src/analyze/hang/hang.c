@@ -8,8 +8,7 @@
 #include "analyze/parallel.h"
 #include "analyze/saturate.h"
 
-/* A GPU's queue holds about a thousand launches, and at most four times that. */
-enum { FIRST_DEPTH = 1 << 12, DEEPENING = 8, MOST_DEEPER_LAUNCHES = 1 << 26 };
+enum { DEEPENING = 8, MOST_DEEPER_LAUNCHES = 1 << 26 };
 enum { MOST_HELPERS = 64, MOST_MISSING = 1 << 20, READ_FAR = 8 };
 
 static void read_if_wanted(void *state, size_t index, bool leads)
@@ -45,7 +44,7 @@ static int by_rank_and_use(const void *first, const void *second)
     return order ? order : kt_rising(a->device, b->device);
 }
 
-/* Of a process's copies, and of segments that have lost their first file, the newest counts. */
+/* Of a process's copies, the newest counts. */
 static void list_witnesses(kt_hang *hang)
 {
     kt_process **intact = XNEWVEC(kt_process *, hang->process_count + 1);
@@ -127,10 +126,11 @@ kt_hang *kt_hang_examine(char *const *paths, size_t path_count, kt_hang_options 
     hang->options = options;
     hang->names.filter = &hang->no_filter;
     hang->sites = kt_call_sites_new();
-    hang->processes = XCNEWVEC(kt_process, path_count + 1);
-    hang->process_count = path_count;
-    for (size_t i = 0; i < path_count; i++)
-        hang->processes[i] = (kt_process){.path = paths[i], .depth = FIRST_DEPTH, .wanted = true};
+    hang->stretches = kt_stretches_of(paths, path_count, &hang->process_count);
+    hang->processes = XCNEWVEC(kt_process, hang->process_count + 1);
+    for (size_t i = 0; i < hang->process_count; i++)
+        hang->processes[i] =
+            (kt_process){.files = &hang->stretches[i], .depth = KT_QUEUE_LAUNCHES, .wanted = true};
     uint64_t budget = MOST_DEEPER_LAUNCHES;
     do {
         kt_verdicts_free(hang);
@@ -155,6 +155,7 @@ void kt_hang_free(kt_hang *hang)
         kt_process_free(&hang->processes[i]);
     kt_names_free(&hang->names);
     kt_call_sites_free(hang->sites);
+    kt_stretches_free(hang->stretches, hang->process_count);
     free(hang->findings);
     free(hang->processes);
     free(hang->witnesses);

@@ -84,7 +84,7 @@ typedef struct kt_hang {
     kt_hang_outcome outcome;
     kt_hang_finding *findings; /* the gravest first */
     size_t finding_count, finding_capacity;
-    kt_process *processes; /* one for each path */
+    kt_process *processes; /* one for each tape */
     size_t process_count;
     kt_witness **witnesses; /* of the intact ones, without copies, by rank */
     size_t witness_count;
@@ -94,8 +94,10 @@ typedef struct kt_hang {
     bool live;      /* which is not closed, and was written just now */
     /* Also when nothing hangs. Each may be NULL. */
     const kt_witness *longest_waiter, *busy_awaited, *first_to_end;
+    const kt_witness *unheard; /* whose detail begins too late to show that nothing hangs */
 
     /* Its own. */
+    kt_stretch *stretches;
     struct kt_communicator_view *communicators;
     struct kt_channel *channels;
     kt_filter no_filter;

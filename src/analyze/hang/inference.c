@@ -146,8 +146,8 @@ static void measure(kt_witness *witness)
     const kt_process *process = witness->process;
     const struct kt_held *held = &witness->held;
     bool has_held = held->at_ns != KT_NEVER_NS;
-    witness->blocked =
-        has_held || witness->call.class || (process->polls && has_unseen_op(witness));
+    witness->blocked = has_held || witness->call.class || witness->has_stray_mark ||
+                       (process->polls && (process->forgetful || has_unseen_op(witness)));
     witness->still_ns = process->end_ns - process->active_ns;
     if (!witness->call.class)
         return;
@@ -157,7 +157,7 @@ static void measure(kt_witness *witness)
         (held->of_nccl || held->standing == KT_REACHED))
         since_ns = kt_greater(kt_greater(since_ns, held->reached_ns),
                               kt_greater(held->at_ns, witness->streams[held->stream].progress_ns));
-    else if (witness->call.class != KT_OTHER_CALL)
+    else if (witness->call.class != KT_OTHER_CALL && process->active_ns > process->detail_ns)
         return;
     witness->still_ns = kt_greater(witness->still_ns, process->end_ns - since_ns);
 }

@@ -126,9 +126,25 @@ static void find_blind(const kt_channel *channel)
             each->witness->process->blind = true;
 }
 
+/* A tape that goes on in other files shows no death, however early it ends. */
+static void find_cut_short(kt_hang *hang)
+{
+    int64_t end_ns = INT64_MIN;
+    for (size_t i = 0; i < hang->witness_count; i++) {
+        const kt_process *process = hang->witnesses[i]->process;
+        end_ns = kt_greater(end_ns, kt_shared_ns(process, process->end_ns));
+    }
+    for (size_t i = 0; i < hang->witness_count; i++) {
+        kt_process *process = hang->witnesses[i]->process;
+        process->blind |=
+            process->goes_on && kt_shared_ns(process, process->end_ns) < end_ns - SECOND_NS;
+    }
+}
+
 void kt_lives_align(kt_hang *hang)
 {
     align(hang);
+    find_cut_short(hang);
     for (const kt_channel *channel = hang->channels; channel; channel = channel->hh.next)
         find_blind(channel);
 }

@@ -54,6 +54,8 @@ static kt_plight of_gpu(const kt_witness *witness, in_the_way ops)
     if (ops.first && !witness->lags)
         return ops.first->standing == KT_UNDONE && !doubt ? inside(ops.first, KT_HANG_LIKELY)
                                                           : unsure(ops.last);
+    if (witness->process->forgetful)
+        return unsure(ops.last);
     if (held->at_ns != KT_NEVER_NS || doubt)
         return own(KT_HANG_KERNEL_STUCK, held->marked && doubt && !witness->lags);
     if (witness->presumed && witness->presumed->at_ns > witness->done.at_ns)
@@ -83,7 +85,8 @@ kt_plight kt_plight_of(const kt_waits *waits, const kt_witness *witness)
         return own(KT_HANG_CALL_STUCK, !ops.first && !kt_witness_has_doubt(witness));
     if (call == KT_NCCL_CALL || (call == KT_NCCL_END && !kt_is_awaited(waits, witness)))
         return (kt_plight){KT_PLIGHT_UNNAMED, KT_HANG_NO_VERDICT, KT_HANG_LIKELY, NULL};
-    if (witness->blocked && ops.first && !kt_is_awaited(waits, witness))
+    if (witness->blocked &&
+        ((process->forgetful && !call) || (ops.first && !kt_is_awaited(waits, witness))))
         return unsure(ops.last);
     return away(KT_HANG_NEVER_ENTERED, !process->mute && (call || !witness->blocked));
 }

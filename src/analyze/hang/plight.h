@@ -10,7 +10,7 @@ typedef enum kt_plight_kind {
     KT_PLIGHT_AWAY, /* its verdict stands if others wait for it */
     /* From here on, it is more likely a victim than a cause. */
     KT_PLIGHT_INSIDE,  /* it has entered `op`, and so have all others that are known */
-    KT_PLIGHT_UNSURE,  /* it is in `op` or one before it, or in a kernel of its own */
+    KT_PLIGHT_UNSURE,  /* it is in `op`, if any, or one before it, or in a kernel of its own */
     KT_PLIGHT_UNNAMED, /* it waits in NCCL for ranks that its tape does not name */
 } kt_plight_kind;
 

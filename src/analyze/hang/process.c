@@ -7,6 +7,8 @@
 #include "tape/values.h"
 
 #define RECENT_POLL_NS 3000000000
+/* A process that works for so long is not held up by what it launched before. */
+#define WORKED_ON_NS 5000000000
 /* GPU times are placed on the host's clock with some error, and a peer's abort may come first. */
 #define BEFORE_ABORT_NS 100000000
 
@@ -15,42 +17,58 @@ const char *kt_process_keep(kt_process *process, const char *text)
     return kt_keep_text(&process->texts, text);
 }
 
+static void describe_reach(kt_process *process, const kt_tail *tail, const kerntape_tape *tape)
+{
+    process->whole = tail->whole;
+    process->from_start = tail->whole && tape->start_ns == tape->recording_start_ns;
+    if (!tail->whole || process->from_start)
+        return;
+    process->detail_ns = kt_amount((uint64_t)tape->start_ns);
+    process->expired = process->detail_ns > tail->until_ns;
+    process->forgetful = tail->trail.launch_count < KT_QUEUE_LAUNCHES &&
+                         kt_minus(tail->trail.active_ns, process->detail_ns) < WORKED_ON_NS;
+}
+
 static void describe(kt_process *process, kt_tail *tail)
 {
     const kerntape_tape *tape = kerntape_reader_tape(tail->reader);
     kt_trail *trail = &tail->trail;
     int64_t end_ns = kt_amount((uint64_t)tape->end_ns);
     process->intact = true;
-    process->whole = tail->whole;
-    process->from_start = tail->whole && tape->start_ns == tape->recording_start_ns;
+    describe_reach(process, tail, tape);
     process->host = kt_process_keep(process, tape->host);
     process->pid = tape->pid;
     process->rank = tape->rank;
     process->world_size = tape->world_size;
     process->start_ns = kt_amount((uint64_t)tape->recording_start_ns);
     process->end_ns = kt_lesser(end_ns, tail->until_ns);
-    process->active_ns =
-        kt_lesser(kt_greater(trail->active_ns, process->start_ns), process->end_ns);
+    int64_t known_from_ns = kt_greater(process->start_ns, process->detail_ns);
+    process->active_ns = kt_lesser(kt_greater(trail->active_ns, known_from_ns), process->end_ns);
     process->heartbeat_ns = tape->heartbeat_ns;
     process->closed = process->aborted || (tape->closed && end_ns <= tail->until_ns);
     process->mute = !process->heartbeat_ns && !process->closed && end_ns <= tail->until_ns;
     process->has_progress = tape->has_progress;
     process->polls = trail->polled_ns > process->end_ns - RECENT_POLL_NS;
-    process->blind = trail->paused_ns > trail->resumed_ns;
+    process->blind = process->expired || trail->paused_ns > trail->resumed_ns;
     kt_witnesses_make(process, trail, tape);
 }
 
 void kt_process_read(kt_process *process, int64_t until_ns)
 {
     kt_process_free(process);
-    *process = (kt_process){.path = process->path, .depth = process->depth};
+    *process = (kt_process){.files = process->files, .depth = process->depth};
+    const char *path = process->files->path;
     struct stat status;
-    if (stat(process->path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         process->error =
-            xasprintf("%s: a hang is read from the ends of files, and this is none", process->path);
+            xasprintf("%s: a hang is read from the ends of files, and this is none", path);
         return;
     }
-    kt_tail tail = {.path = process->path, .until_ns = until_ns, .launches = process->depth};
+    int64_t cut_ns = kt_stretch_cut_ns(process->files);
+    process->goes_on = cut_ns < until_ns;
+    kt_tail tail = {.files = process->files,
+                    .until_ns = kt_lesser(until_ns, cut_ns),
+                    .launches = process->depth};
     kt_tail_read(&tail);
     /* An abort frees the stuck kernels, so what matters is the moment before. */
     if ((process->aborted = tail.trail.aborted_ns > 0)) {

@@ -2,10 +2,11 @@
 #ifndef KT_ANALYZE_HANG_TAIL_H
 #define KT_ANALYZE_HANG_TAIL_H
 
+#include "analyze/hang/stretch.h"
 #include "analyze/hang/trail.h"
 
 typedef struct kt_tail {
-    const char *path;
+    const kt_stretch *files;
     int64_t until_ns;
     uint64_t launches; /* at least so many before that time are read */
     bool with_stacks;  /* it also reaches back to where their frames were last written */

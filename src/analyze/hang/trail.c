@@ -125,6 +125,7 @@ static void take_launch(kt_trail *trail, const kerntape_record *record)
                                     .standing = take_timing(trail, stream, record)};
     raise_to(&stream->newest_ns, launch.at_ns);
     raise_to(&trail->newest_launch, launch.id);
+    trail->launch_count++;
     if (!trail->launches)
         trail->launches = XCNEWVEC(kt_trail_launch, KT_TRAIL_LAUNCHES);
     kt_trail_launch *place = &trail->launches[(uint64_t)launch.id % KT_TRAIL_LAUNCHES];

@@ -8,6 +8,8 @@
 
 #include "analyze/memory.h"
 
+/* A GPU's queue holds about a thousand launches, and at most four times that. */
+enum { KT_QUEUE_LAUNCHES = 1 << 12 };
 /* More than a GPU's queues hold, so a launch before these has finished, or is known not to have. */
 enum { KT_TRAIL_LAUNCHES = 1 << 14, KT_TRAIL_OPERATIONS = 1 << 14 };
 
@@ -77,7 +79,7 @@ typedef struct kt_trail_thread {
 typedef struct kt_trail {
     int64_t until_ns;          /* what happened later is left out */
     kt_trail_launch *launches; /* by id */
-    int64_t newest_launch;
+    int64_t newest_launch, launch_count;
     kt_trail_operation *operations;
     size_t operation_count, operation_capacity; /* the count goes on as the oldest are replaced */
     kt_trail_stream *streams, *last_stream;

@@ -84,7 +84,10 @@ static void name_awaited(const kt_bench *bench, kt_hang_finding *finding)
     finding->called = last >= finding->awaited->sequence;
     if (last < 0 && !witness->process->from_start) {
         witness->process->wanted = true;
-        finding->certainty = KT_HANG_LIKELY;
+        /* Then it may have made the call, and be a victim. */
+        bool forgot = witness->process->forgetful && finding->verdict == KT_HANG_NEVER_ENTERED;
+        if (forgot || finding->certainty == KT_HANG_CERTAIN)
+            finding->certainty = forgot ? KT_HANG_POSSIBLE : KT_HANG_LIKELY;
     }
     bool absent =
         bench->plights[witness->index].kind == KT_PLIGHT_AWAY && finding->verdict != KT_HANG_DIED;
@@ -162,7 +165,7 @@ static void judge_witness(kt_bench *bench, const kt_witness *witness)
 static bool names_nobody(const kt_plight *plight)
 {
     return plight->kind == KT_PLIGHT_UNNAMED ||
-           (plight->kind >= KT_PLIGHT_INSIDE && plight->op->line &&
+           (plight->kind >= KT_PLIGHT_INSIDE && plight->op && plight->op->line &&
             plight->op->line->channel->absent &&
             plight->op->sequence > plight->op->line->channel->passed);
 }
@@ -255,6 +258,15 @@ static kt_hang_outcome outcome_of(const kt_hang *hang, const kt_hang_finding *fi
                                                        : KT_OUTCOME_CANNOT_TELL;
 }
 
+/* Nothing is seen of it, and for too short a time to call it idle. */
+static bool is_unheard(const kt_hang *hang, const kt_witness *witness)
+{
+    const kt_process *process = witness->process;
+    return process->expired ||
+           (process->forgetful && !process->closed && process->active_ns <= process->detail_ns &&
+            !kt_witness_is_stalled(hang, witness));
+}
+
 static void conclude(kt_hang *hang)
 {
     if (hang->finding_count)
@@ -263,11 +275,13 @@ static void conclude(kt_hang *hang)
     for (size_t i = 0; i < hang->witness_count; i++) {
         const kt_witness *witness = hang->witnesses[i];
         blind &= witness->process->blind;
+        if (!hang->unheard && is_unheard(hang, witness))
+            hang->unheard = witness;
         if (witness->blocked && !witness->process->gone && !witness->process->blind &&
             (!hang->longest_waiter || witness->still_ns > hang->longest_waiter->still_ns))
             hang->longest_waiter = witness;
     }
-    hang->outcome = blind ? KT_OUTCOME_CANNOT_TELL : KT_OUTCOME_NO_HANG;
+    hang->outcome = blind || hang->unheard ? KT_OUTCOME_CANNOT_TELL : KT_OUTCOME_NO_HANG;
     for (size_t i = 0; i < hang->finding_count; i++) {
         kt_hang_outcome outcome = outcome_of(hang, &hang->findings[i]);
         hang->outcome = outcome > hang->outcome ? outcome : hang->outcome;
@@ -277,7 +291,7 @@ static void conclude(kt_hang *hang)
 void kt_verdicts_give(kt_hang *hang)
 {
     kt_bench bench = {.hang = hang, .plights = XNEWVEC(kt_plight, hang->witness_count)};
-    hang->longest_waiter = hang->busy_awaited = NULL;
+    hang->longest_waiter = hang->busy_awaited = hang->unheard = NULL;
     kt_waits_build(&bench.waits, hang);
     for (size_t i = 0; i < hang->witness_count; i++)
         bench.plights[i] = kt_plight_of(&bench.waits, hang->witnesses[i]);

@@ -191,6 +191,16 @@ static void find_done(const making *own, kt_witness *witness)
     }
 }
 
+static void find_stray_mark(const making *own, kt_witness *witness)
+{
+    for (kt_trail_stream *stream = own->trail->streams; stream; stream = stream->hh.next)
+        witness->has_stray_mark |= own->process->forgetful &&
+                                   is_ours(witness, stream->key.device) &&
+                                   stream->mark.id > stream->finished_mark &&
+                                   stream->mark.seen_ns > kt_trail_finished_ns(stream) &&
+                                   !kt_trail_launch_of(own->trail, stream, stream->mark.id);
+}
+
 /* Returns how many launches may be unfinished. */
 static size_t add_streams(const making *own, kt_witness *witness)
 {
@@ -275,6 +285,7 @@ static void add_witness(making *own, kt_witness *witness)
     const kerntape_device *device = kt_device_of(own->tape, witness->device);
     witness->uuid = device ? kt_process_keep(own->process, device->uuid) : "";
     find_done(own, witness);
+    find_stray_mark(own, witness);
     add_call(own, witness, add_streams(own, witness));
     add_lines(own, witness);
     add_ops(own, witness);

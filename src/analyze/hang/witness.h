@@ -3,6 +3,7 @@
 #ifndef KT_ANALYZE_HANG_WITNESS_H
 #define KT_ANALYZE_HANG_WITNESS_H
 
+#include "analyze/hang/stretch.h"
 #include "analyze/hang/trail.h"
 
 #define KT_NEVER_NS INT64_MAX
@@ -61,6 +62,7 @@ typedef struct kt_witness {
         int64_t at_ns, launch_id;
     } done; /* the newest that is known to have finished */
     int64_t newest_launch;
+    bool has_stray_mark; /* of an unfinished launch that a forgetful tape no longer has */
     struct kt_stuck_call {
         kt_call_class class;
         const char *api, *thread;
@@ -77,11 +79,15 @@ typedef struct kt_witness {
 } kt_witness;
 
 typedef struct kt_process {
-    const char *path;
+    const kt_stretch *files;
     uint64_t depth; /* how many launches were asked for */
     char *error, *damage;
     bool intact; /* it has a frame; the rest is known only if so */
     bool whole, from_start;
+    int64_t detail_ns; /* since when it has detail, if older detail was wanted and is gone; or 0 */
+    bool expired;      /* which is after the moment to judge */
+    bool forgetful;    /* or so late that what holds it up may have been launched before */
+    bool goes_on;      /* in segments that were not given */
     const char *host;
     int64_t pid, rank, world_size, start_ns;
     int64_t end_ns; /* up to which it is judged */
@@ -95,12 +101,12 @@ typedef struct kt_process {
     /* The judges' own. */
     int64_t offset_ns, slack_ns; /* to a clock that all share, and how wrong that may be */
     bool aligned;
-    bool blind;  /* it is paused, or went on after its tape stopped */
+    bool blind;  /* it is paused or expired, or went on after its tape stopped */
     bool gone;   /* it ended before anything hung */
     bool wanted; /* more of its tape might change the verdict */
 } kt_process;
 
-/* Reads at least `depth` launches of `path` before `until_ns`, in place of what it held. */
+/* Reads at least `depth` launches of its files before `until_ns`, in place of what it held. */
 void kt_process_read(kt_process *process, int64_t until_ns);
 
 /* The part of that which sums up the trail. */
