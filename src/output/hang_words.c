@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analyze/hang/channels.h"
+#include "analyze/hang/lives.h"
 #include "analyze/saturate.h"
 #include "output/escape.h"
 #include "output/short_name.h"
@@ -11,7 +11,6 @@
 
 enum { NAME_WIDTH = 48, LIST_WIDTH = 60 };
 
-#define BUSY_NS 2000000000
 #define TIME(ns) kt_duration(kt_greater(ns, 0), false).text
 
 char *kt_hang_rank_list(const int64_t *ranks, size_t count)
@@ -202,7 +201,7 @@ static char *of_host(const kt_witness *witness)
         return xstrdup("Its tape has no heartbeat, so it may be idle or dead.");
     if (process->forgetful && process->active_ns <= process->detail_ns)
         return xstrdup("Its tape has no detail of its last work, so it may have made the call.");
-    if (witness->still_ns < BUSY_NS)
+    if (witness->still_ns < KT_HANG_BUSY_NS)
         return xstrdup("It is still making CUDA calls, so it is busy with something else.");
     return xasprintf(
         "It is alive, and has started no CUDA work for %s, so it is held up on the host.",
@@ -254,7 +253,9 @@ static char *of_group(const kt_hang_finding *finding)
          *ranks = kt_cut(all, LIST_WIDTH);
     const char *who = !*all ? "some processes" : finding->group_count > 1 ? "ranks " : "rank ";
     const char *rest =
-        finding->verdict == KT_HANG_ALL_ENTERED
+        finding->verdict == KT_HANG_ALL_ENTERED && finding->certainty == KT_HANG_POSSIBLE
+            ? "One of them has only just entered it, so it may yet finish."
+        : finding->verdict == KT_HANG_ALL_ENTERED
             ? "The calls agree, so suspect the network, a GPU or NCCL itself; NCCL_DEBUG=WARN and "
               "the hosts' kernel logs may say more."
         : finding->verdict == KT_HANG_NO_TAPE ? "No rank that has a tape is seen to be at fault."
@@ -280,6 +281,10 @@ char *kt_hang_evidence(const kt_hang_finding *finding)
         return of_group(finding);
     if (finding->verdict == KT_HANG_SKIPPED)
         return of_skip(finding);
+    if (finding->overdue_ns)
+        return xasprintf("Its tape ends %s before those of the ranks that wait, and is not closed: "
+                         "it has died, or its host's clock is behind.",
+                         TIME(finding->overdue_ns));
     if (finding->own)
         return xstrdup(finding->certainty == KT_HANG_POSSIBLE
                            ? "The ranks disagree, and nothing shows which is right."
@@ -323,21 +328,36 @@ static char *of_unheard(const kt_witness *witness)
     return words;
 }
 
+static char *of_spared(const kt_hang *hang)
+{
+    const kt_witness *spared = hang->spared;
+    const kt_process *process = spared->process;
+    char *who = kt_hang_who(spared);
+    char *state = hang->spared_works                        ? xstrdup("which is still working")
+                  : process->active_ns <= process->start_ns ? xstrdup("whose tape shows no work")
+                  : kt_is_working(hang, spared, 0) ? xstrdup("whose tape ends before theirs")
+                  : spared->blocked
+                      ? xasprintf("which has itself waited %s", TIME(spared->still_ns))
+                      : xasprintf("which has started no work for %s", TIME(spared->still_ns));
+    const char *opening = hang->spared_works ? "No hang so far" : "Cannot tell yet";
+    char *words = hang->longest_waiter && hang->longest_waiter != spared
+                      ? xasprintf("%s: ranks have waited %s for %s, %s.", opening,
+                                  TIME(hang->longest_waiter->still_ns), who, state)
+                      : xasprintf("%s: ranks wait for %s, %s.", opening, who, state);
+    free(who);
+    free(state);
+    return words;
+}
+
 static char *without_findings(const kt_hang *hang)
 {
     if (hang->unheard)
         return of_unheard(hang->unheard);
+    if (hang->spared)
+        return of_spared(hang);
     if (hang->outcome == KT_OUTCOME_CANNOT_TELL)
         return xstrdup(hang->witness_count ? "Cannot tell: recording is paused."
                                            : "Cannot tell: no tape had begun by then.");
-    if (hang->busy_awaited && hang->longest_waiter) {
-        char *who = kt_hang_who(hang->busy_awaited);
-        char *words =
-            xasprintf("No hang so far: ranks have waited %s for %s, which is still working.",
-                      TIME(hang->longest_waiter->still_ns), who);
-        free(who);
-        return words;
-    }
     int64_t still_ns = INT64_MAX;
     bool closed = true;
     for (size_t i = 0; i < hang->witness_count; i++) {

@@ -80,14 +80,31 @@ static void blame(kt_bench *bench, const kt_witness *witness, charge found, bool
     kt_finding_add(bench->hang, finding);
 }
 
+/* A circle is no deadlock until all in it have stalled. */
+static bool has_stalled(kt_hang *hang, const bool *cycle)
+{
+    const kt_witness *newest = NULL;
+    bool some = false;
+    for (size_t i = 0; i < hang->witness_count; i++) {
+        const kt_witness *witness = hang->witnesses[i];
+        if (cycle[i] && kt_witness_is_stalled(hang, witness))
+            some = true;
+        else if (cycle[i] && (!newest || witness->still_ns < newest->still_ns))
+            newest = witness;
+    }
+    if (some && newest)
+        kt_spare(hang, newest, 0);
+    return !newest;
+}
+
 static void judge_cycle(kt_bench *bench, const bool *cycle)
 {
     kt_hang *hang = bench->hang;
+    if (!has_stalled(hang, cycle))
+        return;
     bool some_are_blocked = false;
     size_t members = 0, blamed = 0;
     for (size_t i = 0; i < hang->witness_count; i++) {
-        if (cycle[i] && !kt_witness_is_stalled(hang, hang->witnesses[i]))
-            return;
         members += cycle[i];
         some_are_blocked |= cycle[i] && hang->witnesses[i]->call.class;
     }

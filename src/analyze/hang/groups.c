@@ -131,11 +131,11 @@ static bool judge_untaped(kt_bench *bench, const bool *explained)
     kt_hang *hang = bench->hang;
     bool *flags = XCNEWVEC(bool, hang->missing_count + 1);
     group waiting = new_group(bench);
-    bool inside = true; /* no rank may be held up by a kernel of its own */
+    bool inside = true; /* no rank may be held up by a kernel of its own, or have only just come */
     for (size_t i = 0; i < hang->witness_count; i++) {
         if (explained[i] || bench->plights[i].kind < KT_PLIGHT_INSIDE)
             continue;
-        inside &= bench->plights[i].kind != KT_PLIGHT_UNSURE;
+        inside &= bench->plights[i].certainty != KT_HANG_POSSIBLE;
         if (flag_untaped(bench, i, flags))
             join(&waiting, bench, i);
     }
@@ -180,7 +180,7 @@ static bool has_cause(const kt_hang *hang)
     for (size_t i = 0; i < hang->finding_count; i++)
         if (hang->findings[i].certainty != KT_HANG_POSSIBLE || hang->findings[i].own)
             return true;
-    return hang->busy_awaited;
+    return hang->spared;
 }
 
 void kt_judge_groups(kt_bench *bench)

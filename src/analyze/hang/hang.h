@@ -7,6 +7,7 @@
 #include "analyze/names.h"
 
 #define KT_HANG_STALL_NS 5000000000
+#define KT_HANG_BUSY_NS 2000000000 /* a rank that did something so lately is still working */
 
 /* Of two findings with as many victims, the earlier here comes first. */
 #define KT_HANG_VERDICTS(X)                     \
@@ -63,7 +64,8 @@ typedef struct kt_hang_finding {
     size_t group_count;
     const kt_witness **victims; /* that wait for it, directly or not */
     size_t victim_count;
-    int64_t waited_ns;     /* the longest of theirs; without any, its own */
+    int64_t waited_ns;  /* the longest of theirs; without any, its own */
+    int64_t overdue_ns; /* by which its tape ends before theirs, if clocks may explain that; or 0 */
     bool marks_would_tell; /* more than the tapes do */
 
     kt_hang_deed last, last_finished;
@@ -93,7 +95,9 @@ typedef struct kt_hang {
     int64_t end_ns; /* of the newest tape */
     bool live;      /* which is not closed, and was written just now */
     /* Also when nothing hangs. Each may be NULL. */
-    const kt_witness *longest_waiter, *busy_awaited, *first_to_end;
+    const kt_witness *longest_waiter, *first_to_end;
+    const kt_witness *spared;  /* stalled ranks wait for it, and it is too early to blame it */
+    bool spared_works;         /* or else it may as well be stuck or dead */
     const kt_witness *unheard; /* whose detail begins too late to show that nothing hangs */
 
     /* Its own. */

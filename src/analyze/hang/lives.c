@@ -8,6 +8,7 @@
 #define ALIGNED_SLACK_NS (2 * SECOND_NS)
 #define UNALIGNED_SLACK_NS (30 * SECOND_NS)
 #define UNKNOWN_HEARTBEAT_NS (2 * SECOND_NS)
+#define BUSY_FRAME_NS (SECOND_NS / 2)
 
 enum { MOST_COMPARED = 65 };
 
@@ -96,19 +97,50 @@ static void align(kt_hang *hang)
     KT_HASH_FREE(hosts, free);
 }
 
+static int64_t longest_silence_ns(const kt_process *process)
+{
+    int64_t beat_ns = process->heartbeat_ns ? process->heartbeat_ns : UNKNOWN_HEARTBEAT_NS;
+    return process->closed ? 0 : kt_plus(beat_ns, SECOND_NS);
+}
+
+bool kt_is_overdue(const kt_process *process, int64_t lag_ns)
+{
+    return !process->closed && process->heartbeat_ns && lag_ns > longest_silence_ns(process);
+}
+
+bool kt_is_working(const kt_hang *hang, const kt_witness *witness, int64_t lag_ns)
+{
+    const kt_process *process = witness->process;
+    int64_t excused_ns = BUSY_FRAME_NS + kt_lesser(process->slack_ns, ALIGNED_SLACK_NS);
+    int64_t quiet_ns = kt_plus(witness->still_ns, kt_greater(lag_ns, excused_ns) - excused_ns);
+    return process->active_ns > process->start_ns &&
+           quiet_ns < kt_lesser(KT_HANG_BUSY_NS, hang->options.stall_ns / 2);
+}
+
 /* Had it lived until this time, its tape would show it. */
 static int64_t dead_by_ns(const kt_process *process)
 {
-    int64_t beat_ns = process->heartbeat_ns ? process->heartbeat_ns : UNKNOWN_HEARTBEAT_NS;
     return kt_plus(kt_shared_ns(process, process->end_ns),
-                   process->slack_ns + (process->closed ? 0 : beat_ns + SECOND_NS));
+                   kt_plus(process->slack_ns, longest_silence_ns(process)));
 }
 
-/* An operation that needed it was called, and finished, well after its tape's end. */
-static void find_blind(const kt_channel *channel)
+/* `peer` called `op`, which needed this member, and finished it after the member's tape had ended.
+ */
+static void explain_missed(const kt_member *member, const kt_process *peer, const kt_op *op)
+{
+    kt_process *process = member->witness->process;
+    process->blind |= kt_shared_ns(peer, op->at_ns) > dead_by_ns(process);
+    /* That takes no clock but the peer's, so it also holds for a host that could not be aligned. */
+    process->outlived |= !process->aligned && !process->lossy &&
+                         !kt_is_overdue(process, process->end_ns - process->active_ns) &&
+                         (process->from_start || kt_member_last(member) >= 0) &&
+                         kt_is_overdue(process, peer->end_ns - peer->active_ns - ALIGNED_SLACK_NS);
+}
+
+static void find_missed(const kt_channel *channel)
 {
     const kt_op *newest = NULL;
-    int64_t newest_ns = 0;
+    const kt_process *peer = NULL;
     const kt_member *end = channel->members + channel->member_count;
     for (const kt_member *each = channel->members; each < end; each++)
         for (size_t i = each->line ? each->line->op_count : 0; i--;) {
@@ -117,13 +149,12 @@ static void find_blind(const kt_channel *channel)
                 break;
             if (op->own_standing == KT_DONE && kt_op_needs_all(op)) {
                 newest = op;
-                newest_ns = kt_shared_ns(each->witness->process, op->at_ns);
+                peer = each->witness->process;
             }
         }
     for (const kt_member *each = channel->members; newest && each < end; each++)
-        if (kt_member_last(each) < newest->sequence && !each->witness->process->closed &&
-            newest_ns > dead_by_ns(each->witness->process))
-            each->witness->process->blind = true;
+        if (kt_member_last(each) < newest->sequence && !each->witness->process->closed)
+            explain_missed(each, peer, newest);
 }
 
 /* A tape that goes on in other files shows no death, however early it ends. */
@@ -146,7 +177,7 @@ void kt_lives_align(kt_hang *hang)
     align(hang);
     find_cut_short(hang);
     for (const kt_channel *channel = hang->channels; channel; channel = channel->hh.next)
-        find_blind(channel);
+        find_missed(channel);
 }
 
 typedef struct {
@@ -195,7 +226,8 @@ static bool has_ended(const kt_hang *hang, const overview *job, const kt_witness
     bool left_behind = job->open == 1 && job->ranks > 1 && witness->line_count && !hang->live &&
                        hang->options.until_ns == KT_NEVER_NS &&
                        kt_shared_ns(process, process->end_ns) <= job->end_ns - 1;
-    return process->heartbeat_ns && (dead_by_ns(process) < job->end_ns || left_behind);
+    return process->heartbeat_ns &&
+           (dead_by_ns(process) < job->end_ns || left_behind || process->outlived);
 }
 
 void kt_lives_judge(kt_hang *hang)

@@ -12,4 +12,12 @@ void kt_lives_judge(kt_hang *hang);
 
 int64_t kt_shared_ns(const kt_process *process, int64_t own_ns);
 
+/* The next two are for a tape that ends `lag_ns` before others do, by the shared clock. */
+
+/* Whether its process is dead, if that clock is right. */
+bool kt_is_overdue(const kt_process *process, int64_t lag_ns);
+
+/* Whether it is seen to have worked just before they end. */
+bool kt_is_working(const kt_hang *hang, const kt_witness *witness, int64_t lag_ns);
+
 #endif

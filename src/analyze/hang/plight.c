@@ -1,6 +1,7 @@
 #include "analyze/hang/plight.h"
 
 #include "analyze/hang/inference.h"
+#include "analyze/hang/lives.h"
 
 static kt_plight own(kt_hang_verdict verdict, bool certain)
 {
@@ -63,7 +64,24 @@ static kt_plight of_gpu(const kt_witness *witness, in_the_way ops)
     return own(KT_HANG_CALL_STUCK, true);
 }
 
-kt_plight kt_plight_of(const kt_waits *waits, const kt_witness *witness)
+static kt_plight of_stalled(const kt_waits *waits, const kt_witness *witness)
+{
+    const kt_process *process = witness->process;
+    in_the_way ops = find_in_the_way(witness);
+    kt_call_class call = witness->call.class;
+    if (witness->held.at_ns != KT_NEVER_NS || call == KT_WAITS_FOR_GPU)
+        return of_gpu(witness, ops);
+    if (call == KT_OTHER_CALL)
+        return own(KT_HANG_CALL_STUCK, !ops.first && !kt_witness_has_doubt(witness));
+    if (call == KT_NCCL_CALL || (call == KT_NCCL_END && !kt_is_awaited(waits, witness)))
+        return (kt_plight){KT_PLIGHT_UNNAMED, KT_HANG_NO_VERDICT, KT_HANG_LIKELY, NULL};
+    if (witness->blocked &&
+        ((process->forgetful && !call) || (ops.first && !kt_is_awaited(waits, witness))))
+        return unsure(ops.last);
+    return away(KT_HANG_NEVER_ENTERED, !process->mute && (call || !witness->blocked));
+}
+
+static kt_plight plight_of(const kt_waits *waits, const kt_witness *witness)
 {
     const kt_wait_node *node = &waits->nodes[witness->index];
     const kt_process *process = witness->process;
@@ -75,18 +93,55 @@ kt_plight kt_plight_of(const kt_waits *waits, const kt_witness *witness)
         return (kt_plight){0};
     if (process->gone)
         return away(process->closed ? KT_HANG_EXITED : KT_HANG_DIED, process->closed);
-    in_the_way ops = find_in_the_way(witness);
-    kt_call_class call = witness->call.class;
     if (!kt_witness_is_stalled(waits->hang, witness))
         return away(KT_HANG_NEVER_ENTERED, !process->mute);
-    if (witness->held.at_ns != KT_NEVER_NS || call == KT_WAITS_FOR_GPU)
-        return of_gpu(witness, ops);
-    if (call == KT_OTHER_CALL)
-        return own(KT_HANG_CALL_STUCK, !ops.first && !kt_witness_has_doubt(witness));
-    if (call == KT_NCCL_CALL || (call == KT_NCCL_END && !kt_is_awaited(waits, witness)))
-        return (kt_plight){KT_PLIGHT_UNNAMED, KT_HANG_NO_VERDICT, KT_HANG_LIKELY, NULL};
-    if (witness->blocked &&
-        ((process->forgetful && !call) || (ops.first && !kt_is_awaited(waits, witness))))
-        return unsure(ops.last);
-    return away(KT_HANG_NEVER_ENTERED, !process->mute && (call || !witness->blocked));
+    return of_stalled(waits, witness);
+}
+
+static bool is_same_wait(const kt_plight *a, const kt_plight *b)
+{
+    const kt_line *ours = a->op ? a->op->line : NULL, *theirs = b->op ? b->op->line : NULL;
+    if (!ours || !theirs)
+        return !ours && !theirs && !a->op == !b->op;
+    return ours->channel == theirs->channel &&
+           (a->op->sequence == b->op->sequence || a->kind == KT_PLIGHT_UNSURE ||
+            b->kind == KT_PLIGHT_UNSURE);
+}
+
+/* Ranks begin to wait at different times, and their tapes end at different times. One that is in
+ * the wait of a stalled rank shares its plight, and is not what that rank waits for. */
+static void join_latecomer(const kt_waits *waits, const kt_witness *witness, kt_plight *plights)
+{
+    const kt_hang *hang = waits->hang;
+    kt_plight late = of_stalled(waits, witness);
+    if (late.kind < KT_PLIGHT_INSIDE)
+        return;
+    if (kt_is_working(hang, witness, 0)) {
+        /* The tape of any busy rank ends with launches that have not finished. */
+        if (late.op ? !late.op->line || late.certainty != KT_HANG_CERTAIN
+                    : late.kind != KT_PLIGHT_UNNAMED)
+            return;
+        late.certainty = KT_HANG_POSSIBLE; /* now that it has come, the wait may be about to end */
+    }
+    for (size_t i = 0; i < hang->witness_count; i++)
+        if (plights[i].kind >= KT_PLIGHT_INSIDE &&
+            kt_witness_is_stalled(hang, hang->witnesses[i]) && is_same_wait(&late, &plights[i])) {
+            plights[witness->index] = late;
+            return;
+        }
+}
+
+kt_plight *kt_plights_of(const kt_waits *waits)
+{
+    const kt_hang *hang = waits->hang;
+    kt_plight *plights = XNEWVEC(kt_plight, hang->witness_count);
+    for (size_t i = 0; i < hang->witness_count; i++)
+        plights[i] = plight_of(waits, hang->witnesses[i]);
+    for (size_t i = 0; i < hang->witness_count; i++) {
+        const kt_witness *witness = hang->witnesses[i];
+        if (plights[i].kind == KT_PLIGHT_AWAY && witness->blocked && !witness->process->gone &&
+            !kt_witness_is_stalled(hang, witness) && !kt_is_awaited(waits, witness))
+            join_latecomer(waits, witness, plights);
+    }
+    return plights;
 }

@@ -21,6 +21,7 @@ typedef struct kt_plight {
     const kt_op *op;
 } kt_plight;
 
-kt_plight kt_plight_of(const kt_waits *waits, const kt_witness *witness);
+/* One for each witness, as an array to free. */
+kt_plight *kt_plights_of(const kt_waits *waits);
 
 #endif

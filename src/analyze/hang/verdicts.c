@@ -1,6 +1,7 @@
 #include "analyze/hang/verdicts.h"
 
 #include "analyze/hang/inference.h"
+#include "analyze/hang/lives.h"
 #include "analyze/saturate.h"
 
 kt_hang_finding kt_finding_about(const kt_bench *bench, const kt_witness *const *witnesses,
@@ -32,6 +33,14 @@ void kt_finding_add(kt_hang *hang, kt_hang_finding finding)
         finding.skipped = kt_line_op(finding.awaited->line, finding.skipped_at);
     KT_RESERVE(hang->findings, hang->finding_capacity, hang->finding_count + 1);
     hang->findings[hang->finding_count++] = finding;
+}
+
+void kt_spare(kt_hang *hang, const kt_witness *witness, int64_t lag_ns)
+{
+    if (hang->spared && !hang->spared_works)
+        return;
+    hang->spared = witness;
+    hang->spared_works = kt_is_working(hang, witness, lag_ns);
 }
 
 static const kt_line *line_in(const kt_witness *witness, const kt_channel *channel)
@@ -115,17 +124,51 @@ static bool has_victim(const kt_hang *hang, const kt_hang_finding *finding, bool
     return false;
 }
 
-static bool is_to_blame(kt_hang *hang, const kt_hang_finding *finding, const kt_plight *plight)
+/* By how much its tape ends before those of all its stalled victims. */
+static int64_t lag_of(const kt_hang *hang, const kt_hang_finding *finding)
+{
+    int64_t end_ns = KT_NEVER_NS;
+    for (size_t i = 0; i < finding->victim_count; i++) {
+        const kt_process *victim = finding->victims[i]->process;
+        if (kt_witness_is_stalled(hang, finding->victims[i]))
+            end_ns = kt_lesser(end_ns, kt_shared_ns(victim, victim->end_ns));
+    }
+    const kt_process *process = finding->witness->process;
+    return kt_minus(end_ns, kt_shared_ns(process, process->end_ns));
+}
+
+/* Within the slack of the clocks, a tape that ends early may be that of a dead rank or a living. */
+static void doubt_life(const kt_hang *hang, kt_hang_finding *finding, int64_t lag_ns)
+{
+    bool stalled = kt_witness_is_stalled(hang, finding->witness);
+    if (finding->verdict != KT_HANG_NEVER_ENTERED ||
+        !kt_is_overdue(finding->witness->process, lag_ns) ||
+        (stalled && finding->waited_ns - lag_ns >= hang->options.stall_ns))
+        return;
+    finding->overdue_ns = lag_ns;
+    if (!stalled) {
+        finding->verdict = KT_HANG_DIED;
+        finding->certainty = KT_HANG_POSSIBLE;
+    } else if (finding->certainty == KT_HANG_CERTAIN) {
+        finding->certainty = KT_HANG_LIKELY;
+    }
+}
+
+static bool is_to_blame(kt_hang *hang, kt_hang_finding *finding, const kt_plight *plight)
 {
     const kt_witness *witness = finding->witness;
     if (plight->kind == KT_PLIGHT_OWN)
         return true;
     if (!has_victim(hang, finding, plight->verdict == KT_HANG_DIED))
         return false;
-    if (witness->process->gone || witness->process->mute || kt_witness_is_stalled(hang, witness) ||
+    if (witness->process->gone)
+        return true;
+    int64_t lag_ns = lag_of(hang, finding);
+    doubt_life(hang, finding, lag_ns);
+    if (finding->overdue_ns || witness->process->mute || kt_witness_is_stalled(hang, witness) ||
         finding->waited_ns / KT_PATIENCE >= hang->options.stall_ns)
         return true;
-    hang->busy_awaited = witness;
+    kt_spare(hang, witness, lag_ns);
     return false;
 }
 
@@ -281,7 +324,8 @@ static void conclude(kt_hang *hang)
             (!hang->longest_waiter || witness->still_ns > hang->longest_waiter->still_ns))
             hang->longest_waiter = witness;
     }
-    hang->outcome = blind || hang->unheard ? KT_OUTCOME_CANNOT_TELL : KT_OUTCOME_NO_HANG;
+    bool doubt = blind || hang->unheard || (hang->spared && !hang->spared_works);
+    hang->outcome = doubt ? KT_OUTCOME_CANNOT_TELL : KT_OUTCOME_NO_HANG;
     for (size_t i = 0; i < hang->finding_count; i++) {
         kt_hang_outcome outcome = outcome_of(hang, &hang->findings[i]);
         hang->outcome = outcome > hang->outcome ? outcome : hang->outcome;
@@ -290,11 +334,10 @@ static void conclude(kt_hang *hang)
 
 void kt_verdicts_give(kt_hang *hang)
 {
-    kt_bench bench = {.hang = hang, .plights = XNEWVEC(kt_plight, hang->witness_count)};
-    hang->longest_waiter = hang->busy_awaited = hang->unheard = NULL;
+    kt_bench bench = {.hang = hang};
+    hang->longest_waiter = hang->spared = hang->unheard = NULL;
     kt_waits_build(&bench.waits, hang);
-    for (size_t i = 0; i < hang->witness_count; i++)
-        bench.plights[i] = kt_plight_of(&bench.waits, hang->witnesses[i]);
+    bench.plights = kt_plights_of(&bench.waits);
     kt_judge_cycles(&bench);
     blame_lone_caller(&bench);
     link_unnamed(&bench);

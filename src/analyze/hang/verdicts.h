@@ -24,6 +24,9 @@ kt_hang_finding kt_finding_about(const kt_bench *bench, const kt_witness *const 
 
 void kt_finding_add(kt_hang *hang, kt_hang_finding finding);
 
+/* Notes a witness that stalled ranks wait for, and whose tape ends `lag_ns` before theirs. */
+void kt_spare(kt_hang *hang, const kt_witness *witness, int64_t lag_ns);
+
 /* Adds findings for the witnesses that wait for one another. */
 void kt_judge_cycles(kt_bench *bench);
 

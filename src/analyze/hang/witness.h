@@ -101,9 +101,10 @@ typedef struct kt_process {
     /* The judges' own. */
     int64_t offset_ns, slack_ns; /* to a clock that all share, and how wrong that may be */
     bool aligned;
-    bool blind;  /* it is paused or expired, or went on after its tape stopped */
-    bool gone;   /* it ended before anything hung */
-    bool wanted; /* more of its tape might change the verdict */
+    bool blind;    /* it is paused or expired, or went on after its tape stopped */
+    bool outlived; /* its peers went on for long after work that its tape does not reach */
+    bool gone;     /* it ended before anything hung */
+    bool wanted;   /* more of its tape might change the verdict */
 } kt_process;
 
 /* Reads at least `depth` launches of its files before `until_ns`, in place of what it held. */
