@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "analyze/identity.h"
-#include "analyze/now.h"
 #include "analyze/saturate.h"
 #include "answer.h"
+#include "hang_choice.h"
 #include "messages.h"
 #include "output/escape.h"
 #include "output/hang_table.h"
@@ -129,13 +129,25 @@ static char *next_command(const kt_request *request, const kt_hang *hang, int64_
     return reconcat(next, next, flags, NULL);
 }
 
-static void print_text(const kt_request *request, kt_reading *reading, const kt_hang *hang,
+static void print_attempt(const kt_screen *screen, const kt_hang_choice *choice)
+{
+    const char *job = kt_hang_job(choice->hang);
+    if (choice->judged > 1)
+        PRINT_LINE(screen, "attempt",
+                   xasprintf("%zu%s%s%s, the worst of %zu that ran side by side",
+                             choice->attempt.number, *job ? " (job " : "", job, *job ? ")" : "",
+                             choice->judged));
+}
+
+static void print_text(const kt_request *request, const kt_hang_choice *choice,
                        const kt_table *rows)
 {
+    const kt_hang *hang = choice->hang;
     kt_screen screen = kt_screen_of(stdout);
     char *headline = kt_hang_headline(hang);
     kt_print_headline(&screen, headline, 0);
     free(headline);
+    print_attempt(&screen, choice);
     if (hang->finding_count)
         print_finding(&screen, hang->findings);
     print_caveats(&screen, hang);
@@ -148,8 +160,12 @@ static void print_text(const kt_request *request, kt_reading *reading, const kt_
     for (size_t i = 0; i < hang->witness_count; i++)
         origin_ns = kt_lesser(origin_ns, hang->witnesses[i]->process->start_ns);
     char *next = next_command(request, hang, origin_ns);
-    if (reading->attempt.count > 1 && !request->has_attempt)
-        next = reconcat(next, next, " --attempt last", NULL);
+    if (choice->attempt.count > 1 && !request->has_attempt) {
+        char which[24] = "last";
+        if (choice->attempt.number < choice->attempt.count)
+            snprintf(which, sizeof which, "%zu", choice->attempt.number);
+        next = reconcat(next, next, " --attempt ", which, NULL);
+    }
     kt_print_next(&screen, next);
 }
 
@@ -201,37 +217,24 @@ static bool tell_troubles(const kt_hang *hang)
     return read_any;
 }
 
-static kt_hang_options options_of(const kt_request *request, kt_reading *reading)
-{
-    return (kt_hang_options){
-        .stall_ns = request->stall_ns ? request->stall_ns : KT_HANG_STALL_NS,
-        .until_ns = request->filter.has_to
-                        ? kt_plus(kt_scan_origin_ns(&reading->scan), request->filter.to_ns)
-                        : KT_NEVER_NS,
-        .now_ns = kt_now_ns(CLOCK_REALTIME)};
-}
-
 static void perform(const kt_request *request)
 {
-    kt_reading reading;
-    kt_reading_open(&reading, request);
-    kt_hang *hang =
-        kt_hang_examine(reading.inputs.paths, reading.inputs.count, options_of(request, &reading));
+    kt_hang_choice choice = kt_hang_choose(request);
+    const kt_hang *hang = choice.hang;
     if (tell_troubles(hang)) {
         kt_hang_table *table = kt_hang_table_new(hang);
         kt_table rows = kt_hang_rows(table);
         kt_row summary = {0};
-        kt_hang_describe(table, &summary);
+        kt_hang_describe(table, choice.attempt.number, &summary);
         if (request->format == KT_FORMAT_TEXT)
-            print_text(request, &reading, hang, &rows);
+            print_text(request, &choice, &rows);
         else
             kt_print_data(request, &rows, &summary);
         if (request->fail_on && hang->outcome >= request->fail_on)
             kt_fail_check();
         kt_hang_table_free(table);
     }
-    kt_hang_free(hang);
-    kt_reading_close(&reading);
+    kt_hang_choice_free(&choice);
 }
 
 const kt_command kt_command_hang = {

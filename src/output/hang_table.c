@@ -122,7 +122,7 @@ kt_table kt_hang_rows(const kt_hang_table *table)
     return (kt_table){table->hang->finding_count, table, describe_finding};
 }
 
-void kt_hang_describe(const kt_hang_table *table, kt_row *summary)
+void kt_hang_describe(const kt_hang_table *table, size_t attempt, kt_row *summary)
 {
     const kt_hang *hang = table->hang;
     int64_t tapes = 0, open = 0, marked = 0;
@@ -147,6 +147,8 @@ void kt_hang_describe(const kt_hang_table *table, kt_row *summary)
     kt_put(summary, "open_tapes", NULL, KT_COUNT, open);
     kt_put(summary, "marked_tapes", NULL, KT_COUNT, marked);
     kt_put_text(summary, "missing_ranks", NULL, KT_TEXT, table->missing);
+    kt_put(summary, "attempt", NULL, KT_ID, attempt ? (int64_t)attempt : -1);
+    kt_put_text(summary, "job", NULL, KT_TEXT, kt_hang_job(hang));
 }
 
 void kt_hang_table_free(kt_hang_table *table)

@@ -163,6 +163,12 @@ void kt_hang_free(kt_hang *hang)
     free(hang);
 }
 
+const char *kt_hang_job(const kt_hang *hang)
+{
+    /* Processes without a rank come first, and may be of any job. */
+    return hang->witness_count ? hang->witnesses[hang->witness_count - 1]->process->job : "";
+}
+
 const char *kt_hang_verdict_name(kt_hang_verdict verdict)
 {
 #define WORD(constant, word) word,

@@ -109,10 +109,13 @@ typedef struct kt_hang {
     struct kt_call_sites *sites;
 } kt_hang;
 
-/* The paths, of one attempt's tapes, must outlast the answer. It uses up to 65 cores. */
+/* The paths' texts, of one attempt's tapes, must outlast the answer. It uses up to 65 cores. */
 kt_hang *kt_hang_examine(char *const *paths, size_t path_count, kt_hang_options options);
 
 void kt_hang_free(kt_hang *hang);
+
+/* The id of the job that was judged; may be empty. */
+const char *kt_hang_job(const kt_hang *hang);
 
 const char *kt_hang_verdict_name(kt_hang_verdict verdict);
 const char *kt_hang_certainty_name(kt_hang_certainty certainty);

@@ -6,7 +6,6 @@
 #define SECOND_NS INT64_C(1000000000)
 /* Hosts call one collective up to about this far apart, so a smaller offset is taken as none. */
 #define ALIGNED_SLACK_NS (2 * SECOND_NS)
-#define UNALIGNED_SLACK_NS (30 * SECOND_NS)
 #define UNKNOWN_HEARTBEAT_NS (2 * SECOND_NS)
 #define BUSY_FRAME_NS (SECOND_NS / 2)
 
@@ -92,7 +91,7 @@ static void align(kt_hang *hang)
         const host *own = host_of(&hosts, process);
         process->offset_ns = own->offset_ns;
         process->aligned = own->aligned;
-        process->slack_ns = !several ? 0 : own->aligned ? ALIGNED_SLACK_NS : UNALIGNED_SLACK_NS;
+        process->slack_ns = !several ? 0 : own->aligned ? ALIGNED_SLACK_NS : KT_UNALIGNED_SLACK_NS;
     }
     KT_HASH_FREE(hosts, free);
 }

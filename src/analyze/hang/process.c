@@ -37,6 +37,7 @@ static void describe(kt_process *process, kt_tail *tail)
     process->intact = true;
     describe_reach(process, tail, tape);
     process->host = kt_process_keep(process, tape->host);
+    process->job = kt_process_keep(process, tape->job);
     process->pid = tape->pid;
     process->rank = tape->rank;
     process->world_size = tape->world_size;

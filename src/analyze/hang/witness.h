@@ -88,7 +88,7 @@ typedef struct kt_process {
     bool expired;      /* which is after the moment to judge */
     bool forgetful;    /* or so late that what holds it up may have been launched before */
     bool goes_on;      /* in segments that were not given */
-    const char *host;
+    const char *host, *job;
     int64_t pid, rank, world_size, start_ns;
     int64_t end_ns; /* up to which it is judged */
     int64_t active_ns, heartbeat_ns;
