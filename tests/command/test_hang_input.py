@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from command.driver import call, launch
 from command.hung_job import NEVER, Job, S, at, brief, examine, grid, train
 from support import tapefile as tf
 
@@ -96,6 +97,15 @@ def test_an_unfinished_launch_is_kept_however_many_follow_it(kerntape):
     work(job[0], 3000).sync(None)
     (row,), _ = examine(kerntape, job)
     assert brief(row["suspects"], "name") == [("spin",)]
+
+
+def test_a_wait_for_a_launch_that_is_no_longer_read_is_not_certain(kerntape):
+    job = Job(1, "off")
+    job[0].kernel("spin", NEVER, stream=9).sync(9)
+    (tape,) = job.play()
+    tape.add(*(launch("other", at_ns=S + n * 1000, tid=101) for n in range(20_000)))
+    tape.add(call(tf.SYNC, "cuStreamSynchronize", at_ns=2 * S, tid=101))
+    assert brief(examine(kerntape, [tape])[0], "verdict certainty") == [("call_stuck", "likely")]
 
 
 def test_exit_status(kerntape):

@@ -61,7 +61,7 @@ static kt_plight of_gpu(const kt_witness *witness, in_the_way ops)
         return own(KT_HANG_KERNEL_STUCK, held->marked && doubt && !witness->lags);
     if (witness->presumed && witness->presumed->at_ns > witness->done.at_ns)
         return inside(witness->presumed, KT_HANG_LIKELY);
-    return own(KT_HANG_CALL_STUCK, true);
+    return own(KT_HANG_CALL_STUCK, !witness->call.old);
 }
 
 static kt_plight of_stalled(const kt_waits *waits, const kt_witness *witness)

@@ -260,9 +260,12 @@ static void add_call(const making *own, kt_witness *witness, size_t pending)
         const kerntape_record *call = kt_trail_open_call(thread);
         if (call && (call->device < 0 || call->device == witness->device || witness->device < 0) &&
             (!witness->call.class || call->host_start_ns < witness->call.start_ns))
-            witness->call = (struct kt_stuck_call){
-                class_of(call->api, pending), kt_process_keep(own->process, call->api),
-                kt_process_keep(own->process, call->thread_name), call->tid, call->host_start_ns};
+            witness->call = (struct kt_stuck_call){class_of(call->api, pending),
+                                                   kt_process_keep(own->process, call->api),
+                                                   kt_process_keep(own->process, call->thread_name),
+                                                   call->tid,
+                                                   call->host_start_ns,
+                                                   call->host_start_ns < own->oldest_ns};
     }
 }
 

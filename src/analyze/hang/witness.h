@@ -67,6 +67,7 @@ typedef struct kt_witness {
         kt_call_class class;
         const char *api, *thread;
         int64_t tid, start_ns;
+        bool old; /* the launches before it are no longer at hand */
     } call;
     int64_t fault_ns, error; /* 0 without a fault; the error may be unknown */
 
