@@ -60,3 +60,9 @@ def test_a_rank_that_sleeps(kerntape):
 def test_a_rank_with_more_work(kerntape):
     first = kerntape.rows("ranks", TAPES / "ranks/work")[0]
     assert (first["rank"], first["cause"]) == (1, "more_work")
+
+
+@pytest.mark.parametrize("name", ["sleep", "work"])
+def test_ddp_ranks_wait_in_the_all_reduce(kerntape, name):
+    first = kerntape.rows("ranks", TAPES / "ranks" / name)[0]
+    assert [first["operation"], *(hop["operation"] for hop in first["hops"])] == ["AllReduce"] * 2

@@ -109,13 +109,25 @@ static const char *operation_of(const batch *of)
     return kt_operation_of(of->api);
 }
 
+/* The last place takes any that are too many. */
+static uint8_t operation_in(kt_seat *seat, const char *operation)
+{
+    uint8_t at = 0;
+    while (at + 1 < KT_MOST_OPERATIONS && *seat->operations[at] &&
+           strncmp(seat->operations[at], operation, sizeof *seat->operations - 1) != 0)
+        at++;
+    if (!*seat->operations[at])
+        snprintf(seat->operations[at], sizeof *seat->operations, "%s", operation);
+    return at;
+}
+
 static bool has_one_peer(const batch *of)
 {
     const kt_channel_key *a = &of->parts[0].key, *b = &of->parts[1].key;
     return of->part_count == 1 || (of->part_count == 2 && a->from == b->to && a->to == b->from);
 }
 
-static kt_arrival arrival_of(const batch *of, int64_t sequence)
+static kt_arrival arrival_of(kt_seat *seat, const batch *of, int64_t sequence)
 {
     uint64_t size = (uint64_t)(SHAPES_IN_OCTAVE * log2(1 + (double)kt_greater(of->bytes, 0)));
     return (kt_arrival){
@@ -125,6 +137,7 @@ static kt_arrival arrival_of(const batch *of, int64_t sequence)
         .ns = of->timed == of->kernels ? (float)kt_minus(of->end_ns, of->start_ns) : -1,
         .weight = of->weight,
         .shape = (uint32_t)kt_mix(kt_hash_of_text(operation_of(of)), size),
+        .operation = operation_in(seat, operation_of(of)),
         .parts = of->part_count,
         .barrier = of->has_collective ? is_barrier(of->api) : of->overflowed,
         .blocking = of->blocking,
@@ -148,12 +161,12 @@ static void seat_part(kt_arrivals *own, const batch *of, const part *each)
     seat->one_way |= !of->has_collective && (!of->sends || !of->receives);
     if (of->bytes > seat->largest_bytes) {
         seat->largest_bytes = of->bytes;
-        snprintf(seat->operation, sizeof seat->operation, "%s", operation_of(of));
+        seat->largest_operation = kt_hash_of_text(operation_of(of));
     }
     if (!of->kernels || of->chosen < of->kernels || !is_kept(seat, each->sequence))
         return;
     KT_RESERVE(seat->arrivals, seat->capacity, seat->count + 1);
-    seat->arrivals[seat->count++] = arrival_of(of, each->sequence);
+    seat->arrivals[seat->count++] = arrival_of(seat, of, each->sequence);
     if (++gpu->arrival_count > own->most / own->process->gpu_count)
         thin(gpu);
 }

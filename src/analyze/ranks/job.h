@@ -83,11 +83,14 @@ typedef struct kt_arrival {
     float meeting_weight;      /* 0 unless it was matched, as the next two need */
     float late_ns, wait_ns;    /* its time under the others' median, and over their least */
     uint32_t shape;            /* stands for the operation and its rough size */
+    uint8_t operation;         /* among its seat's */
     uint8_t parts;             /* the channels that its kernel served */
     bool barrier;              /* it cannot end before all members have begun */
     bool blocking;             /* the rank's next kernel waited for it */
     bool one_peer;
 } kt_arrival;
+
+enum { KT_MOST_OPERATIONS = 8 };
 
 /* One rank's place in a channel. */
 typedef struct kt_seat {
@@ -95,7 +98,8 @@ typedef struct kt_seat {
     int64_t place, size; /* in the communicator */
     struct kt_gpu *gpu;
     struct kt_channel *channel; /* NULL if another tape has this place */
-    char operation[24];         /* of the largest */
+    char operations[KT_MOST_OPERATIONS][16];
+    uint64_t largest_operation; /* the hash of its name */
     int64_t largest_bytes;
     bool one_way; /* some of its kernels only sent, or only received */
 
@@ -107,6 +111,7 @@ typedef struct kt_seat {
 
     /* Totals over the judged time. */
     kt_sample durations, waits;
+    const char *operation;          /* that holds most of its lateness, or else of its waiting */
     uint64_t kind;                  /* equal for like ranks' seats in like channels */
     double excess_ns;               /* its time here, over that of like ranks in such a channel */
     double variance;                /* of that */
@@ -126,7 +131,9 @@ typedef struct kt_channel {
     size_t meetings;
     struct kt_transfer_time {
         uint32_t shape;
+        const char *operation;
         kt_sample shortest;
+        double slow_ns; /* beyond like channels' */
     } * transfers;
     size_t transfer_count, transfer_capacity;
     double usual_ns, slow_ns, slow_variance; /* transfers of like channels, and its own beyond */
@@ -134,6 +141,9 @@ typedef struct kt_channel {
 } kt_channel;
 
 kt_meeting_place kt_place_of(const kt_seat *seat);
+
+/* With the operation that holds most of its transfers' excess. */
+kt_meeting_place kt_place_of_slow(const kt_channel *channel);
 
 static inline size_t kt_channel_size(const kt_channel *channel)
 {

@@ -11,7 +11,7 @@ enum { MOST_HOPS = 32 };
 
 typedef struct {
     int64_t depth; /* 0 until it is reached */
-    const kt_seat *in;
+    kt_meeting_place place;
     double wait_ns;
 } mark;
 
@@ -23,18 +23,17 @@ typedef struct {
 } trail;
 
 /* Among ways of one length, the longest wait is the one that is told. */
-static void reach(trail *own, const kt_seat *seat, const kt_gpu *from, int64_t depth,
-                  double wait_ns)
+static void reach(trail *own, const kt_seat *seat, const kt_gpu *from, mark new)
 {
     kt_gpu *gpu = seat->gpu;
     mark *at = &own->marks[gpu->index];
-    if (gpu->answer.cause || wait_ns < LEAST_PASSED_ON * own->origin->answer.delay_ns ||
-        (at->depth && (gpu->answer.origin != &own->origin->answer || at->depth < depth ||
-                       at->wait_ns >= wait_ns)))
+    if (gpu->answer.cause || new.wait_ns < LEAST_PASSED_ON * own->origin->answer.delay_ns ||
+        (at->depth && (gpu->answer.origin != &own->origin->answer || at->depth < new.depth ||
+                       at->wait_ns >= new.wait_ns)))
         return;
     if (!at->depth)
         own->reached[own->count++] = gpu;
-    *at = (mark){depth, seat, wait_ns};
+    *at = new;
     gpu->answer.waits_for = &from->answer;
     gpu->answer.origin = &own->origin->answer;
 }
@@ -49,14 +48,15 @@ static void spread_from(trail *own, const kt_gpu *from, int64_t depth)
         for (size_t i = 0; i < late->channel->count; i++) {
             const kt_seat *seat = late->channel->seats[i];
             if (seat->durations.count > 0)
-                reach(own, seat, from, depth, seat->excess_ns - late->excess_ns);
+                reach(own, seat, from,
+                      (mark){depth, kt_place_of(late), seat->excess_ns - late->excess_ns});
         }
     }
 }
 
 static kt_hop *hop_of(kt_rank *origin, const mark *at)
 {
-    kt_meeting_place place = kt_place_of(at->in);
+    kt_meeting_place place = at->place;
     for (kt_hop *hop = origin->hops; hop < origin->hops + origin->hop_count; hop++)
         if (hop->depth == at->depth && hop->place.ranks == place.ranks &&
             !strcmp(hop->place.operation, place.operation))
@@ -78,7 +78,7 @@ static void sum_up(const trail *own)
         if (!hop)
             continue;
         hop->wait_ns += (at->wait_ns - hop->wait_ns) / (double)++hop->ranks;
-        if (hop->place.communicator != at->in->key.communicator)
+        if (hop->place.communicator != at->place.communicator)
             hop->place.communicator = 0;
     }
 }
@@ -91,7 +91,7 @@ static void follow(trail *own)
         return;
     own->count = 0;
     for (size_t i = 0; kt_is_by_transfer(&origin->answer) && i < slow->count; i++)
-        reach(own, slow->seats[i], origin, 1, slow->slow_ns);
+        reach(own, slow->seats[i], origin, (mark){1, kt_place_of_slow(slow), slow->slow_ns});
     spread_from(own, origin, 1);
     for (size_t i = 0; i < own->count; i++)
         spread_from(own, own->reached[i], own->marks[own->reached[i]->index].depth + 1);

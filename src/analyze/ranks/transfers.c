@@ -12,7 +12,7 @@ enum { MOST_ABSENT = 16, MOST_SUSPECTED_ABSENT = 1024 };
 typedef struct {
     uint64_t key;
     kt_channel *channel;
-    const kt_sample *shortest;
+    struct kt_transfer_time *time;
 } entry;
 
 static int by_key(const void *a, const void *b)
@@ -36,14 +36,15 @@ static void compare_with_like(const entry *entries, size_t count, kt_crowd *mean
 {
     means->count = 0;
     for (size_t i = 0; i < count; i++)
-        kt_crowd_add(means, kt_sample_mean(entries[i].shortest));
+        kt_crowd_add(means, kt_sample_mean(&entries[i].time->shortest));
     for (size_t i = 0; i < count && count > 1; i++) {
         kt_channel *channel = entries[i].channel;
-        const kt_sample *own = entries[i].shortest;
+        const kt_sample *own = &entries[i].time->shortest;
         double calls = channel->calls * own->weight / channel->seats[0]->durations.weight;
         double usual_ns = kt_crowd_median_of_others(means, kt_sample_mean(own));
         channel->usual_ns += calls * usual_ns;
-        channel->slow_ns += calls * (kt_sample_mean(own) - usual_ns);
+        entries[i].time->slow_ns = calls * (kt_sample_mean(own) - usual_ns);
+        channel->slow_ns += entries[i].time->slow_ns;
         channel->slow_variance += calls * calls * kt_sample_variance(own);
     }
 }
@@ -58,7 +59,7 @@ static void find_slow_channels(kt_job *job)
         uint64_t kind = kt_mix(each->seats[0]->kind, each->across_hosts);
         for (size_t i = 0; i < each->transfer_count && can_be_judged(each); i++)
             entries[count++] =
-                (entry){kt_mix(kind, each->transfers[i].shape), each, &each->transfers[i].shortest};
+                (entry){kt_mix(kind, each->transfers[i].shape), each, &each->transfers[i]};
     }
     qsort(entries, count, sizeof *entries, by_key);
     kt_crowd means = {0};
@@ -73,6 +74,17 @@ static void find_slow_channels(kt_job *job)
                                                   KT_LEAST_TRANSFER_EXCESS * each->usual_ns;
     free(means.values);
     free(entries);
+}
+
+kt_meeting_place kt_place_of_slow(const kt_channel *channel)
+{
+    const struct kt_transfer_time *slowest = channel->transfers;
+    for (size_t i = 1; i < channel->transfer_count; i++)
+        if (channel->transfers[i].slow_ns > slowest->slow_ns)
+            slowest = &channel->transfers[i];
+    kt_meeting_place place = kt_place_of(channel->seats[0]);
+    place.operation = slowest->operation;
+    return place;
 }
 
 /* Communicators take every nth rank of the job, as a rule, so the others tell which is missing. */

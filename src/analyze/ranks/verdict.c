@@ -133,7 +133,7 @@ static void add_evidence(kt_job *job, kt_gpu *gpu, kt_demangler *demangler)
     kt_rank *rank = &gpu->answer;
     job->answer.blamed += rank->cause != KT_RANK_NONE;
     if (kt_is_by_transfer(rank))
-        rank->place = kt_place_of(gpu->slowest_channel->seats[0]);
+        rank->place = kt_place_of_slow(gpu->slowest_channel);
     if (rank->cause != KT_RANK_SLOWER_KERNELS && rank->cause != KT_RANK_MORE_WORK)
         return;
     const char *mangled = kt_worst_kernel(

@@ -51,6 +51,7 @@ static void add_transfer(kt_channel *channel, const kt_meeting *meeting, double 
     KT_RESERVE(channel->transfers, channel->transfer_capacity, at + 1);
     channel->transfer_count += at == channel->transfer_count;
     channel->transfers[at].shape = first->shape;
+    channel->transfers[at].operation = meeting->seats[0]->operations[first->operation];
     kt_sample_add(&channel->transfers[at].shortest, ns, weight);
 }
 
@@ -115,7 +116,7 @@ static uint64_t kind_of(const kt_seat *seat)
                                     : 2U * (key.from == seat->place) + (key.from < key.to);
     uint64_t kind = kt_mix((uint64_t)seat->gpu->answer.group, (uint64_t)seat->size << 2);
     kind = kt_mix(kt_mix(kind, way), (uint64_t)lround(log2(seat->channel->calls + 1)));
-    return kt_mix(kind, kt_hash_of_text(seat->operation));
+    return kt_mix(kind, seat->largest_operation);
 }
 
 static void weigh_channel(kt_job *job, weighing *own)
@@ -204,6 +205,24 @@ static double overlapped_lag_ns(const kt_seat *seat, double steps)
     return lag_ns;
 }
 
+/* A communicator carries several operations, and the largest need not be the one that is waited in.
+ */
+static void name_operation(kt_seat *seat)
+{
+    bool is_late = seat->late_ns > seat->late_margin_ns;
+    double ns[KT_MOST_OPERATIONS] = {0}, taken_ns[KT_MOST_OPERATIONS] = {0};
+    for (const kt_arrival *each = seat->arrivals; each < seat->arrivals + seat->count; each++) {
+        ns[each->operation] +=
+            (double)each->meeting_weight * (is_late ? each->late_ns : each->wait_ns);
+        taken_ns[each->operation] += (double)each->meeting_weight * each->ns;
+    }
+    size_t most = 0;
+    for (size_t i = 1; i < KT_MOST_OPERATIONS && *seat->operations[i]; i++)
+        if (ns[i] > ns[most] || (ns[i] == ns[most] && taken_ns[i] > taken_ns[most]))
+            most = i;
+    seat->operation = seat->operations[most];
+}
+
 static void settle_seat(kt_seat *seat, double overlapped_ns)
 {
     double blocking_ns = 0, measured_ns = 0;
@@ -244,6 +263,7 @@ static void compare_members(const kt_channel *channel, double steps)
         seat->late_ns = kt_crowd_median_of_others(&here, seat->excess_ns) - seat->excess_ns;
         seat->own_ns = kt_crowd_median_of_others(&everywhere, gpu->excess_ns) - gpu->excess_ns;
         settle_seat(seat, seat->lag_ns - fmax(kt_crowd_median_of_others(&lags, seat->lag_ns), 0));
+        name_operation(seat);
         if (!gpu->latest_in || seat->sure_ns > gpu->latest_in->sure_ns)
             gpu->latest_in = seat;
         if (channel->of_like_ranks && (!gpu->home || seat->calls > gpu->home->calls))
