@@ -29,6 +29,22 @@ def test_the_late_rank_has_the_shortest_collective(kerntape, count):
     assert (rows[0]["origin"], rows[1]["held_up"]) == (1, count - 1)
 
 
+@pytest.mark.parametrize(("count", "odd"), [(3, {1}), (4, {1}), (5, {1, 2})])
+def test_healthy_ranks_are_level_with_their_group(kerntape, count, odd):
+    def work(rank, _):
+        if rank.number in odd:
+            rank.sleep(5 * MS)
+            rank.compute(name="extra")
+        rank.compute((15 if rank.number in odd else 10) * MS, count=2)
+
+    Ranks(count).steps(work).write(kerntape)
+    answer = kerntape.json("ranks")
+    assert set(blamed(answer)) == odd
+    for row in answer["rows"][len(odd) :]:
+        for name in ("slower_ns", "work_ns", "host_ns", "late_ns", "extra_launches"):
+            assert row[name] == 0, name
+
+
 def ring(rank):
     return [("Send", (rank + 1) % 4), ("Recv", (rank - 1) % 4)]
 

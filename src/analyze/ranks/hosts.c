@@ -51,7 +51,7 @@ static void find_sudden_stalls(const kt_job *job, const kt_likeness *like, kt_cr
         for (size_t i = 0; i < like->count; i++) {
             kt_gpu *gpu = like->gpus[i];
             double own_ns = gpu->process->host_ns[column];
-            double ns = fmin(own_ns - kt_crowd_median_of_others(times, own_ns), lost_ns[column]);
+            double ns = fmin(own_ns - kt_usual(times, own_ns), lost_ns[column]);
             ns = ns >= KT_LEAST_SUDDEN_STALL * step_ns ? ns : 0;
             gpu->sudden_ns += ns;
             gpu->answer.host_in[column] = (float)own_ns;
@@ -112,7 +112,7 @@ static void compare_totals(const kt_job *job, const kt_likeness *like, kt_crowd 
         if (gpu->scale <= 0)
             continue;
         double own_ns = host_ns_of(job, gpu);
-        gpu->answer.host_ns = own_ns - kt_crowd_median_of_others(times, own_ns);
+        gpu->answer.host_ns = own_ns - kt_usual(times, own_ns);
         gpu->stalls = gpu->answer.host_ns >= least_ns;
         if (gpu->stalls)
             name_site(gpu);
@@ -148,7 +148,7 @@ static kt_gpu *staller_in(const kt_job *job, size_t column, kt_crowd *times, dou
         for (size_t i = 0; i < like->count; i++) {
             kt_gpu *gpu = like->gpus[i];
             double ns = gpu->process->host_ns[column], late_ns = gpu->answer.late_in[column];
-            ns -= kt_crowd_median_of_others(times, ns);
+            ns -= kt_usual(times, ns);
             if (!gpu->answer.cause && ns > *most_ns && late_ns > *most_ns) {
                 *most_ns = fmin(ns, late_ns);
                 staller = gpu;

@@ -52,6 +52,13 @@ static inline double kt_sample_variance(const kt_sample *sample)
            (sample->count - 1);
 }
 
+/* What `own`, one of the values, is compared with: the middle one, or of the two in the middle the
+ * farther. A mean of those two could take in half of an outlier. */
+static inline double kt_usual(kt_crowd *crowd, double own)
+{
+    return crowd->count % 2 ? kt_crowd_median(crowd) : kt_crowd_median_of_others(crowd, own);
+}
+
 static inline uint64_t kt_mix(uint64_t hash, uint64_t value)
 {
     hash = (hash ^ value) * KT_GOLDEN_RATIO;

@@ -97,8 +97,7 @@ static void add_speeds(comparing *own, entry *entries, size_t count, int way)
         to->expected_squares += timed->weight_squared * usual_ns * usual_ns;
         if (way == BY_ALL)
             entries[i].stratum->extra_ns =
-                timed->sum -
-                timed->weight * kt_crowd_median_of_others(&own->means, kt_sample_mean(timed));
+                timed->sum - timed->weight * kt_usual(&own->means, kt_sample_mean(timed));
     }
 }
 
@@ -129,17 +128,15 @@ static void compare_counts(comparing *own, entry *entries, size_t count)
         kt_gpu *gpu = like->gpus[entries[i].member];
         account *to = &own->accounts[entries[i].member];
         double launches = kind->launches * gpu->scale;
-        double extra = launches - (rare ? 0 : kt_crowd_median_of_others(&own->counts, launches));
+        double extra = launches - (rare ? 0 : kt_usual(&own->counts, launches));
         kind->extra_ns = extra * price_ns;
         to->launches += launches;
         to->work_ns += launches * price_ns;
         to->work_variance += extra * extra * variance;
         if (count > 1)
-            gpu->kernels_ns +=
-                launches *
-                (kind->timed.count > 0
-                     ? kt_crowd_median_of_others(&own->means, kt_sample_mean(&kind->timed))
-                     : price_ns);
+            gpu->kernels_ns += launches * (kind->timed.count > 0
+                                               ? kt_usual(&own->means, kt_sample_mean(&kind->timed))
+                                               : price_ns);
     }
 }
 
@@ -173,8 +170,7 @@ static double estimate_speeds(comparing *own, int way, double limit)
         of->slower = of->error = NAN;
         if (!has_speed(of) || peers < 2)
             continue;
-        double ratio = of->taken_ns / of->expected_ns,
-               usual = kt_crowd_median_of_others(ratios, ratio);
+        double ratio = of->taken_ns / of->expected_ns, usual = kt_usual(ratios, ratio);
         double scatter =
             of->taken_squares - 2 * ratio * of->products + ratio * ratio * of->expected_squares;
         of->slower = ratio / usual - 1;
@@ -246,12 +242,10 @@ static void judge_work(comparing *own, double limit)
         kt_gpu *gpu = own->like->gpus[i];
         if (gpu->scale <= 0)
             continue;
-        gpu->answer.extra_launches =
-            of->launches - kt_crowd_median_of_others(launches, of->launches);
+        gpu->answer.extra_launches = of->launches - kt_usual(launches, of->launches);
         if (of->work_ns <= 0)
             continue;
-        double usual_ns = kt_crowd_median_of_others(works, of->work_ns),
-               unit_ns = fmax(usual_ns, 1);
+        double usual_ns = kt_usual(works, of->work_ns), unit_ns = fmax(usual_ns, 1);
         gpu->answer.work_ns = of->work_ns - usual_ns;
         gpu->work_error_ns = sqrt(of->work_variance);
         gpu->works_more = stands_out(gpu->answer.work_ns / unit_ns, gpu->work_error_ns / unit_ns,
@@ -271,7 +265,7 @@ static void compare_cards(comparing *own)
         if (gpu->sm_mhz.count > 0)
             rank->sm_mhz = kt_sample_mean(&gpu->sm_mhz);
         if (gpu->sm_mhz.count > 0 && own->means.count > 1)
-            rank->like_sm_mhz = kt_crowd_median_of_others(&own->means, rank->sm_mhz);
+            rank->like_sm_mhz = kt_usual(&own->means, rank->sm_mhz);
         size_t commonest = 0;
         for (size_t reason = 1; reason < KT_THROTTLE_REASONS; reason++)
             commonest = gpu->throttled[reason] > gpu->throttled[commonest] ? reason : commonest;

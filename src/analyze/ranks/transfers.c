@@ -41,7 +41,7 @@ static void compare_with_like(const entry *entries, size_t count, kt_crowd *mean
         kt_channel *channel = entries[i].channel;
         const kt_sample *own = &entries[i].time->shortest;
         double calls = channel->calls * own->weight / channel->seats[0]->durations.weight;
-        double usual_ns = kt_crowd_median_of_others(means, kt_sample_mean(own));
+        double usual_ns = kt_usual(means, kt_sample_mean(own));
         channel->usual_ns += calls * usual_ns;
         entries[i].time->slow_ns = calls * (kt_sample_mean(own) - usual_ns);
         channel->slow_ns += entries[i].time->slow_ns;

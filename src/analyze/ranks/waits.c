@@ -72,7 +72,7 @@ static void weigh_meeting(void *state, const kt_meeting *meeting)
         kt_seat *seat = meeting->seats[i];
         arrival->meeting_weight = (float)weight;
         arrival->wait_ns = (float)(arrival->ns - least_ns);
-        arrival->late_ns = (float)kt_crowd_median_of_others(&own->times, arrival->ns) - arrival->ns;
+        arrival->late_ns = (float)kt_usual(&own->times, arrival->ns) - arrival->ns;
         kt_sample_add(&seat->durations, arrival->ns, weight);
         kt_sample_add(&seat->waits, arrival->wait_ns, weight);
     }
@@ -260,9 +260,9 @@ static void compare_members(const kt_channel *channel, double steps)
         kt_gpu *gpu = seat->gpu;
         if (!is_weighed(seat))
             continue;
-        seat->late_ns = kt_crowd_median_of_others(&here, seat->excess_ns) - seat->excess_ns;
-        seat->own_ns = kt_crowd_median_of_others(&everywhere, gpu->excess_ns) - gpu->excess_ns;
-        settle_seat(seat, seat->lag_ns - fmax(kt_crowd_median_of_others(&lags, seat->lag_ns), 0));
+        seat->late_ns = kt_usual(&here, seat->excess_ns) - seat->excess_ns;
+        seat->own_ns = kt_usual(&everywhere, gpu->excess_ns) - gpu->excess_ns;
+        settle_seat(seat, seat->lag_ns - fmax(kt_usual(&lags, seat->lag_ns), 0));
         name_operation(seat);
         if (!gpu->latest_in || seat->sure_ns > gpu->latest_in->sure_ns)
             gpu->latest_in = seat;
