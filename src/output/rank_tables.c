@@ -94,7 +94,9 @@ static void describe_rank(const void *source, size_t index, kt_row *row)
                 isnan(rank->delay_ns) ? NULL : kt_rank_cause_name(rank->cause));
     put_time(row, "delay_low_ns", NULL,
              rank->delay_ns - fmin(rank->delay_margin_ns, rank->delay_ns));
-    put_time(row, "delay_high_ns", NULL, rank->delay_ns + rank->delay_margin_ns);
+    double high_ns = rank->delay_ns + rank->delay_margin_ns,
+           most_ns = blank ? 0 : (double)worded->ranks->judged_ns;
+    put_time(row, "delay_high_ns", NULL, high_ns > most_ns ? most_ns : high_ns);
     kt_put(row, "pid", NULL, KT_ID, rank->pid);
     kt_put(row, "device", "GPU", KT_ID, rank->device)->spare = 3;
     kt_put_text(row, "gpu", NULL, KT_TEXT, rank->gpu);

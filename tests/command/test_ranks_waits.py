@@ -1,7 +1,10 @@
 """Where `ranks` says that ranks waited, for whom and how long."""
 
+from dataclasses import replace
+
 import pytest
 from command.meeting_ranks import MS, Ranks, slower_on, usual
+from support.tapefile import STEP, UNFINISHED
 
 
 def hops(row):
@@ -25,3 +28,30 @@ def test_the_operation_is_the_one_that_was_waited_in(kerntape, in_each_step):
     rows = kerntape.rows("ranks")
     assert {row["operation"] for row in rows} == {"AllReduce"}
     assert hops(rows[0]) == [(1, 2, "AllReduce")]
+
+
+def test_collectives_that_never_finished_add_no_waiting(kerntape):
+    ranks = Ranks(2).steps(slower_on(1))
+    for rank in ranks:
+        rank.tape.launches[-1] = replace(rank.tape.launches[-1], timing=UNFINISHED)
+    ranks.write(kerntape)
+    answer = kerntape.json("ranks", "--step", "3-12")
+    first, other = answer["rows"]
+    assert other["waiting_ns"] == first["hops"][0]["wait_ns"] == 9 * 10 * MS
+
+
+def test_no_wait_is_longer_than_the_judged_time(kerntape):
+    ranks = Ranks(2)
+    for _ in range(12):  # the hosts never wait, so their steps are far shorter than the GPUs'
+        for rank in ranks:
+            rank.mark(STEP)
+            rank.sleep(2 * MS)
+            slower_on(1)(rank, 0)
+        ranks.meet()
+    ranks.write(kerntape)
+    answer = kerntape.json("ranks", "--step", "3-10")
+    summary, first = answer["summary"], answer["rows"][0]
+    assert first["rank"] == 1 and summary["waiting_share"] + summary["transfer_share"] <= 1
+    times = [first["delay_high_ns"], first["hops"][0]["wait_ns"]]
+    times += [row["waiting_ns"] + row["transfer_ns"] for row in answer["rows"]]
+    assert max(times) <= summary["judged_ns"]

@@ -66,3 +66,9 @@ def test_a_rank_with_more_work(kerntape):
 def test_ddp_ranks_wait_in_the_all_reduce(kerntape, name):
     first = kerntape.rows("ranks", TAPES / "ranks" / name)[0]
     assert [first["operation"], *(hop["operation"] for hop in first["hops"])] == ["AllReduce"] * 2
+
+
+def test_the_waits_are_those_that_finished(kerntape):
+    first, other = kerntape.rows("ranks", TAPES / "ranks/work")
+    assert first["hops"][0]["wait_ns"] == pytest.approx(1940 * MS, rel=0.02)
+    assert other["waiting_ns"] == pytest.approx(1940 * MS, rel=0.02)

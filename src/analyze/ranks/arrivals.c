@@ -27,7 +27,7 @@ typedef struct kt_open_batch {
     int64_t call_ns, start_ns, end_ns;
     uint32_t weight, sends, receives, kernels, chosen, timed;
     uint8_t part_count;
-    bool has_collective, overflowed, blocking;
+    bool has_collective, overflowed, blocking, unfinished;
 } batch;
 
 kt_gpu *kt_gpu_of(const kt_process *process, int64_t device)
@@ -158,6 +158,7 @@ static void seat_part(kt_arrivals *own, const batch *of, const part *each)
     seat->first_sequence = kt_lesser(seat->first_sequence, each->sequence);
     seat->last_sequence = kt_greater(seat->last_sequence, each->sequence);
     seat->calls += 1.0 / of->part_count;
+    seat->unfinished += of->unfinished ? 1.0 / of->part_count : 0;
     seat->one_way |= !of->has_collective && (!of->sends || !of->receives);
     if (of->bytes > seat->largest_bytes) {
         seat->largest_bytes = of->bytes;
@@ -294,6 +295,7 @@ static void add_kernel(kt_arrivals *own, const kerntape_record *launch)
     if (!to)
         return;
     to->kernels++;
+    to->unfinished |= launch->timing == KERNTAPE_UNFINISHED;
     if (launch->kind == KERNTAPE_GRAPH && launch->count != 1)
         return; /* its time is that of other kernels too */
     to->chosen += launch->weight > 0 || launch->timing == KERNTAPE_TIMED;

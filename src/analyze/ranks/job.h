@@ -110,7 +110,8 @@ typedef struct kt_seat {
     int64_t largest_bytes;
     bool one_way; /* some of its kernels only sent, or only received */
 
-    double calls; /* timed or not; a kernel that served several channels is split among them */
+    double calls;      /* timed or not; a kernel that served several channels is split among them */
+    double unfinished; /* of those, the ones that the tape ends in */
     int64_t batches, first_sequence, last_sequence;
     kt_arrival *arrivals;
     size_t count, capacity;
@@ -133,7 +134,7 @@ typedef struct kt_channel {
     kt_seat **seats; /* by place */
     size_t count;
     bool of_like_ranks, across_hosts;
-    double calls;  /* of its median member */
+    double calls;  /* that its median member finished */
     size_t period; /* its meetings in a step, if each of them was timed in some step; or else 1 */
     size_t meetings;
     struct kt_transfer_time {
@@ -271,6 +272,14 @@ void kt_job_free(kt_job *job);
 static inline kt_gpu *kt_gpu_at(const kt_job *job, size_t index)
 {
     return index < job->gpu_count ? job->gpus[index] : job->absent[index - job->gpu_count];
+}
+
+/* A total can come out longer: it is scaled up from a sample, streams overlap, and the GPU runs
+ * behind the host, whose steps are what is judged. */
+static inline double kt_within_judged(const kt_job *job, double ns)
+{
+    double most_ns = (double)job->answer.judged_ns;
+    return ns > most_ns ? most_ns : ns < -most_ns ? -most_ns : ns;
 }
 
 /* Any thread. The copy lasts as long as the job. */

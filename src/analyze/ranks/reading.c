@@ -43,6 +43,9 @@ static void keep_edges(kt_process *process, const kt_steps *steps, bool chosen)
     process->edges = XNEWVEC(struct kt_edge, steps->row_count / every + 2);
     for (size_t i = 0; i < steps->row_count; i++) {
         const kt_step *step = &steps->rows[i];
+        /* The GPU's time for a step that the tape ends in would count, and the host's would not. */
+        if (!chosen && last && step->number == steps->count && step->phase == KT_PHASE_INCOMPLETE)
+            break;
         if (!step->number || (!chosen && step->number <= steps->warm_up))
             continue;
         if (seen++ % every == 0)
@@ -159,7 +162,7 @@ static void empty_seats(kt_gpu *gpu)
     gpu->arrival_count = 0;
     for (size_t i = 0; i < gpu->seat_count; i++) {
         kt_seat *seat = &gpu->seats[i];
-        seat->calls = 0;
+        seat->calls = seat->unfinished = 0;
         seat->batches = 0;
         seat->count = seat->thinning = 0;
     }

@@ -31,6 +31,7 @@ static void reach(trail *own, const kt_seat *seat, const kt_gpu *from, mark new)
         (at->depth && (gpu->answer.origin != &own->origin->answer || at->depth < new.depth ||
                        at->wait_ns >= new.wait_ns)))
         return;
+    new.wait_ns = fmin(new.wait_ns, gpu->answer.waiting_ns + gpu->answer.transferring_ns);
     if (!at->depth)
         own->reached[own->count++] = gpu;
     *at = new;

@@ -159,6 +159,7 @@ void kt_give_verdicts(kt_job *job)
         kt_gpu *gpu = kt_gpu_at(job, i);
         if (gpu->process)
             find_unexplained(job, gpu, explained_ns, limit);
+        gpu->answer.delay_ns = kt_within_judged(job, gpu->answer.delay_ns);
         add_evidence(job, gpu, &demangler);
         if (!gpu->answer.cause && !gpu->latest_in && isnan(gpu->answer.slower))
             gpu->answer.delay_ns = gpu->answer.delay_margin_ns = NAN;

@@ -12,7 +12,8 @@ enum { MOST_SHAPES = 64, LONGEST_PERIOD = 1024 };
 typedef struct {
     kt_channel *channel;
     kt_crowd times;
-    double weights[LONGEST_PERIOD]; /* of the meetings at each place in a step */
+    double
+        weights[LONGEST_PERIOD]; /* of the timed meetings at each place in a step, for each call */
 } weighing;
 
 static void add_weight(void *state, const kt_meeting *meeting)
@@ -22,7 +23,7 @@ static void add_weight(void *state, const kt_meeting *meeting)
 }
 
 /* Waits differ far more with the place in a step, as in a pipeline's bubble, than between steps. So
- * each place gets an equal weight, however many of its meetings were timed. */
+ * each place weighs as much as it has calls, however many of them were timed. */
 static void find_period(weighing *own, int64_t steps)
 {
     kt_channel *channel = own->channel;
@@ -32,9 +33,13 @@ static void find_period(weighing *own, int64_t steps)
     channel->period = period >= 1 && period <= LONGEST_PERIOD ? (size_t)period : 1;
     memset(own->weights, 0, channel->period * sizeof *own->weights);
     kt_each_meeting(channel, add_weight, own);
-    for (size_t place = 0; place < channel->period; place++)
-        if (own->weights[place] == 0)
+    double finished = calls - seat->unfinished;
+    for (size_t i = 0; i < channel->period; i++) {
+        double *weight = &own->weights[((size_t)seat->first_sequence + i) % channel->period];
+        *weight /= fmax(ceil((finished - (double)i) / (double)channel->period), 1);
+        if (*weight == 0)
             channel->period = 1;
+    }
 }
 
 static void add_transfer(kt_channel *channel, const kt_meeting *meeting, double ns, double weight)
@@ -123,8 +128,10 @@ static void weigh_channel(kt_job *job, weighing *own)
 {
     kt_channel *channel = own->channel;
     own->times.count = 0;
-    for (size_t i = 0; i < channel->count; i++)
-        kt_crowd_add(&own->times, channel->seats[i]->calls * channel->seats[i]->gpu->scale);
+    for (size_t i = 0; i < channel->count; i++) {
+        const kt_seat *seat = channel->seats[i];
+        kt_crowd_add(&own->times, (seat->calls - seat->unfinished) * seat->gpu->scale);
+    }
     channel->calls = kt_crowd_median(&own->times);
     find_period(own, job->answer.steps);
     kt_each_meeting(channel, weigh_meeting, own);
@@ -305,7 +312,10 @@ void kt_weigh_waits(kt_job *job)
         kt_rank *rank = &job->gpus[i]->answer;
         if (!job->gpus[i]->latest_in)
             continue;
-        rank->late_ns = job->gpus[i]->latest_in->late_ns;
+        rank->transferring_ns = kt_within_judged(job, rank->transferring_ns);
+        rank->waiting_ns =
+            fmin(rank->waiting_ns, (double)answer->judged_ns - rank->transferring_ns);
+        rank->late_ns = kt_within_judged(job, job->gpus[i]->latest_in->late_ns);
         rank->place = kt_place_of(job->gpus[i]->latest_in);
         kt_crowd_add(&own.times, rank->waiting_ns);
         kt_crowd_add(&transferring, rank->transferring_ns);
