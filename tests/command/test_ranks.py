@@ -97,6 +97,9 @@ def test_two_stragglers_come_in_order(kerntape):
     job(kerntape, slow=5, by=0.1, stall=58, stall_ms=150)
     answer = kerntape.json("ranks")
     assert list(blamed(answer).items()) == [(58, "host_stall"), (5, "slower_kernels")]
+    rows = {row["rank"]: row for row in answer["rows"]}
+    assert rows[58]["held_up"] >= 3 <= rows[5]["held_up"]
+    assert [rows[rank]["origin"] for rank in (4, 6, 7, 56, 57, 59)] == [5] * 3 + [58] * 3
 
 
 @pytest.mark.parametrize("timing", [0, 2])

@@ -55,3 +55,43 @@ def test_no_wait_is_longer_than_the_judged_time(kerntape):
     times = [first["delay_high_ns"], first["hops"][0]["wait_ns"]]
     times += [row["waiting_ns"] + row["transfer_ns"] for row in answer["rows"]]
     assert max(times) <= summary["judged_ns"]
+
+
+def test_each_straggler_counts_all_that_waited_for_it(kerntape):
+    def work(rank, step):
+        if (rank.number, step) == (1, 6):
+            rank.sleep(200 * MS)
+        slower_on(2)(rank, step)
+
+    Ranks(4).steps(work).write(kerntape)
+    sleeper, slow, *_ = kerntape.rows("ranks", "--step", "2-11")
+    assert (sleeper["rank"], slow["rank"]) == (1, 2)
+    assert hops(sleeper) == hops(slow) == [(1, 3, "AllReduce")]
+    assert sleeper["held_up"] == slow["held_up"] == 3
+
+
+def test_a_straggler_holds_up_no_slower_one(kerntape):
+    def work(rank, _):
+        rank.compute({1: 20, 2: 15}.get(rank.number, 10) * MS, count=2)
+
+    Ranks(6).steps(work).write(kerntape)
+    rows = kerntape.rows("ranks")
+    assert [(row["rank"], row["held_up"]) for row in rows[:2]] == [(1, 5), (2, 4)]
+
+
+def test_stragglers_wait_in_operations_of_their_own(kerntape):
+    ranks = Ranks(4)
+
+    def meet():
+        ranks.meet(lambda _: [("AllGather", None)])
+        for rank in ranks:
+            rank.compute((30 if rank.number == 2 else 10) * MS, "backward")
+        ranks.meet(lambda _: [("ReduceScatter", None)])
+
+    def work(rank, step):
+        rank.sleep((40 if rank.number == 1 else 0) * MS)
+        usual(rank, step)
+
+    ranks.steps(work, meet=meet).write(kerntape)
+    found = {row["rank"]: hops(row) for row in kerntape.rows("ranks")[:2]}
+    assert found == {1: [(1, 3, "AllGather")], 2: [(1, 3, "ReduceScatter")]}

@@ -73,7 +73,7 @@ typedef struct kt_rank {
     int64_t suspects;       /* the ranks that could equally be the cause of that, itself too */
 
     const struct kt_rank *waits_for, *origin; /* NULL unless it waited because of a blamed rank */
-    int64_t held_up;                          /* ranks whose origin it is */
+    int64_t held_up;                          /* ranks that waited for it, directly or not */
     kt_hop *hops;
     size_t hop_count;
 
