@@ -75,9 +75,22 @@ static void print_clocks(const kt_screen *screen, const kt_clocks *clocks)
     free(rest);
 }
 
-static void print_basis(const kt_screen *screen, const kt_worded_ranks *worded)
+static void print_ranks(const kt_screen *screen, const char *label, const char *before,
+                        const kt_rank_list *list)
 {
-    const kt_ranks *ranks = worded->ranks;
+    char *numbers = kt_word_rank_list(list);
+    if (list->count)
+        SAY(screen, label, "%s%s %s", before, list->count > 1 ? "ranks" : "rank", numbers);
+    free(numbers);
+}
+
+static void print_basis(const kt_screen *screen, const kt_ranks *ranks)
+{
+    if (ranks->quiet_ns)
+        SAY(screen, "stopped",
+            "no rank called a collective in the last %s of the tapes; kerntape hang says whether "
+            "the job hangs",
+            kt_duration(ranks->quiet_ns, false).text);
     if (ranks->column_count) {
         char steps[64] = "";
         const kt_column *last = &ranks->columns[ranks->column_count - 1];
@@ -98,9 +111,8 @@ static void print_basis(const kt_screen *screen, const kt_worded_ranks *worded)
     if (!ranks->blamed && !isnan(ranks->sensitivity))
         SAY(screen, "would show", "a rank whose kernels are %s slower than like ranks'",
             kt_percent(ranks->sensitivity).text);
-    if (ranks->missing_count)
-        SAY(screen, "no tape", "%s %s", ranks->missing_count > 1 ? "ranks" : "rank",
-            worded->missing);
+    print_ranks(screen, "no tape", "", &ranks->missing);
+    print_ranks(screen, "not seen", "no collective is on the tape of ", &ranks->silent);
     if (ranks->unmatched)
         SAY(screen, "left out", "%s that cannot be matched across ranks",
             kt_count_of(ranks->unmatched, "NCCL call", "NCCL calls").text);
@@ -127,6 +139,8 @@ static char *next_command(const kt_request *request, const kt_ranks *ranks)
         [KT_RANK_HOST_STALL] = "report",   [KT_RANK_SLOW_TRANSFER] = "comms",
         [KT_RANK_NO_TAPE] = "info",        [KT_RANK_UNEXPLAINED] = "report",
     };
+    if (!ranks->blamed && ranks->quiet_ns)
+        return kt_on_same_tapes("hang", request, false);
     if (!ranks->blamed)
         return kt_on_same_tapes(ranks->verdict == KT_RANKS_CANNOT_TELL ? "comms" : "report",
                                 request, false);
@@ -146,7 +160,7 @@ static void print_text(const kt_request *request, kt_attempt_choice attempt,
         print_stragglers(&screen, ranks);
     else
         kt_print_headline(&screen, worded->headline, 0);
-    print_basis(&screen, worded);
+    print_basis(&screen, ranks);
     if (table.row_count && ranks->column_count)
         print_table(&screen, request, &table, ranks->blamed);
     char which[40] = "";

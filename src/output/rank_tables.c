@@ -10,7 +10,7 @@
 
 kt_worded_ranks kt_worded_ranks_of(const kt_ranks *ranks)
 {
-    kt_worded_ranks worded = {ranks, kt_word_ranks(ranks), kt_word_missing(ranks),
+    kt_worded_ranks worded = {ranks, kt_word_ranks(ranks), kt_word_rank_list(&ranks->missing),
                               XCNEWVEC(char *, ranks->row_count + 1)};
     for (size_t i = 0; i < ranks->row_count && ranks->rows[i]->cause; i++)
         worded.evidence[i] = kt_word_evidence(ranks->rows[i]);
@@ -138,6 +138,12 @@ static void describe_range(const void *source, size_t index, kt_row *row)
     kt_put(row, "last", NULL, KT_ID, range->last);
 }
 
+static void put_ranks(kt_row *row, const char *name, const kt_rank_list *list)
+{
+    kt_put_list(row, name, NULL,
+                (kt_table){list->ranges.count, list->ranges.items, describe_range});
+}
+
 void kt_ranks_describe(const kt_worded_ranks *worded, kt_row *summary)
 {
     const kt_ranks *ranks = worded->ranks;
@@ -146,8 +152,8 @@ void kt_ranks_describe(const kt_worded_ranks *worded, kt_row *summary)
     kt_put(summary, "ranks", NULL, KT_COUNT, (int64_t)ranks->count);
     kt_put(summary, "blamed", NULL, KT_COUNT, (int64_t)ranks->blamed);
     kt_put(summary, "world_size", NULL, KT_COUNT, ranks->world_size);
-    kt_put_list(summary, "missing", NULL,
-                (kt_table){ranks->missing.count, ranks->missing.items, describe_range});
+    put_ranks(summary, "missing", &ranks->missing);
+    put_ranks(summary, "without_collectives", &ranks->silent);
     kt_put(summary, "groups", NULL, KT_COUNT, (int64_t)ranks->groups);
     kt_put(summary, "communicators", NULL, KT_COUNT, ranks->communicators);
     kt_put(summary, "matched", NULL, KT_COUNT, ranks->meetings);
@@ -161,6 +167,8 @@ void kt_ranks_describe(const kt_worded_ranks *worded, kt_row *summary)
     put_real(summary, "sensitivity", KT_SHARE, ranks->sensitivity);
     kt_put(summary, "scattered_ranks", NULL, KT_COUNT, ranks->scattered.ranks);
     put_time(summary, "scattered_ns", NULL, ranks->scattered.ns);
+    kt_put(summary, "quiet_ns", NULL, KT_DURATION,
+           ranks->quiet_ns ? ranks->quiet_ns : KERNTAPE_UNKNOWN);
     kt_put_list(summary, "clocks", NULL, kt_clocks_table(&ranks->clocks));
 }
 

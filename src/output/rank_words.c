@@ -202,12 +202,12 @@ char *kt_word_hop(const kt_hop *hop)
     return text;
 }
 
-char *kt_word_missing(const kt_ranks *ranks)
+char *kt_word_rank_list(const kt_rank_list *list)
 {
     char *text = xstrdup("");
-    int64_t left = ranks->missing_count;
-    for (size_t i = 0; i < ranks->missing.count && i < MOST_RANGES; i++) {
-        const struct kt_range *range = &ranks->missing.items[i];
+    int64_t left = list->count;
+    for (size_t i = 0; i < list->ranges.count && i < MOST_RANGES; i++) {
+        const struct kt_range *range = &list->ranges.items[i];
         kt_append(&text, "%s%" PRId64, i ? ", " : "", range->first);
         if (range->last > range->first)
             kt_append(&text, "-%" PRId64, range->last);

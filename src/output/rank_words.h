@@ -15,7 +15,7 @@ char *kt_word_hop(const kt_hop *hop);
 char *kt_word_scattered(const kt_ranks *ranks); /* NULL if no stalls are */
 
 /* Such as "3, 8-15 and 12 more". */
-char *kt_word_missing(const kt_ranks *ranks);
+char *kt_word_rank_list(const kt_rank_list *list);
 
 /* Such as "slower kernels". It is not to be freed. */
 const char *kt_cause_words(kt_rank_cause cause);

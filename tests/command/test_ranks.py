@@ -149,7 +149,17 @@ def test_without_timings_it_cannot_tell(kerntape):
     job(kerntape, slow=21, by=0.3, timing=2)
     answer = kerntape.json("ranks")
     assert answer["summary"]["verdict"] == "cannot_tell"
+    assert "timing was off" in answer["summary"]["headline"]
     assert {(row["delay_ns"], row["cause"]) for row in answer["rows"]} == {(None, None)}
+
+
+def test_one_hosts_tapes_do_not_show_a_job_to_be_healthy(kerntape):
+    job(kerntape, slow=21, by=0.2)
+    summary = kerntape.summary("ranks", *kerntape.folder.glob("kerntape-out/node000*"))
+    assert summary["verdict"] == "cannot_tell" and "only 8 of 64 ranks" in summary["headline"]
+    assert blamed(kerntape.json("ranks", *kerntape.folder.glob("kerntape-out/node002*"))) == {
+        21: "slower_kernels"
+    }
 
 
 def test_ranks_thin_the_timings_of_a_long_job_alike(kerntape):

@@ -72,3 +72,10 @@ def test_the_waits_are_those_that_finished(kerntape):
     first, other = kerntape.rows("ranks", TAPES / "ranks/work")
     assert first["hops"][0]["wait_ns"] == pytest.approx(1940 * MS, rel=0.02)
     assert other["waiting_ns"] == pytest.approx(1940 * MS, rel=0.02)
+
+
+def test_ranks_on_a_job_with_a_killed_rank(kerntape):
+    summary = kerntape.summary("ranks", TAPES / "hang/kill")
+    assert (summary["verdict"], summary["missing"]) == ("cannot_tell", [])
+    assert summary["without_collectives"] == [{"first": 1, "last": 1}]
+    assert summary["quiet_ns"] > 5000 * MS

@@ -25,9 +25,9 @@ typedef struct kt_open_batch {
     const char *api;
     int64_t device, stream, bytes;
     int64_t call_ns, start_ns, end_ns;
-    uint32_t weight, sends, receives, kernels, chosen, timed;
+    uint32_t weight, calls, sends, receives, kernels, chosen, timed;
     uint8_t part_count;
-    bool has_collective, overflowed, blocking, unfinished;
+    bool has_collective, overflowed, blocking, unfinished, in_graph;
 } batch;
 
 kt_gpu *kt_gpu_of(const kt_process *process, int64_t device)
@@ -153,6 +153,10 @@ static void seat_part(kt_arrivals *own, const batch *of, const part *each)
         own->unmatched++;
         return;
     }
+    if (each == of->parts) {
+        gpu->collectives += of->calls;
+        gpu->collectives_in_graphs += of->in_graph ? of->calls : 0;
+    }
     if (seat->batches++ == 0)
         seat->first_sequence = seat->last_sequence = each->sequence;
     seat->first_sequence = kt_lesser(seat->first_sequence, each->sequence);
@@ -275,6 +279,7 @@ static void add_call(kt_arrivals *own, const kerntape_record *call)
     if (!to->part_count && own->undecided_count < ARRAY_SIZE(own->undecided))
         own->undecided[own->undecided_count++] = call->batch;
     own->waiting_stream = KERNTAPE_UNKNOWN;
+    to->calls++;
     to->device = call->device;
     to->stream = call->stream;
     to->call_ns = kt_lesser(to->call_ns, call->host_start_ns);
@@ -296,8 +301,10 @@ static void add_kernel(kt_arrivals *own, const kerntape_record *launch)
         return;
     to->kernels++;
     to->unfinished |= launch->timing == KERNTAPE_UNFINISHED;
-    if (launch->kind == KERNTAPE_GRAPH && launch->count != 1)
+    if (launch->kind == KERNTAPE_GRAPH && launch->count != 1) {
+        to->in_graph = true;
         return; /* its time is that of other kernels too */
+    }
     to->chosen += launch->weight > 0 || launch->timing == KERNTAPE_TIMED;
     to->weight = launch->weight > to->weight ? launch->weight : to->weight;
     if (launch->timing != KERNTAPE_TIMED)

@@ -102,7 +102,8 @@ void kt_job_free(kt_job *job)
                       job->answer.rows,
                       job->answer.all,
                       job->answer.columns,
-                      job->answer.missing.items};
+                      job->answer.missing.ranges.items,
+                      job->answer.silent.ranges.items};
     for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
         free(arrays[i]);
     kt_clocks_free(&job->answer.clocks);

@@ -217,6 +217,7 @@ typedef struct kt_gpu {
     size_t index; /* among the job's */
     kt_seat *seats;
     size_t seat_count, seat_capacity, arrival_count;
+    int64_t collectives, collectives_in_graphs; /* calls; the second, beside other kernels */
     struct kt_likeness *like;
     double scale; /* makes its counts those of as many steps as like ranks were judged over */
 
@@ -305,7 +306,10 @@ const char *kt_worst_kernel(kt_strata_table *table, double *share);
 void kt_survey_tapes(kt_job *job, const kt_observer *observer, bool with_steps);
 void kt_join_channels(kt_job *job);
 void kt_align_clocks(kt_job *job);
+void kt_find_missing(kt_job *job);
+const char *kt_why_none_meet(const kt_job *job); /* NULL if some do */
 void kt_choose_window(kt_job *job, int64_t origin_ns);
+void kt_find_quiet_end(kt_job *job);
 void kt_find_like_ranks(kt_job *job);
 /* The second: what each rank did in the judged time. */
 void kt_profile_tapes(kt_job *job, const kt_observer *observer);
@@ -317,6 +321,7 @@ void kt_compare_transfers(kt_job *job);
 void kt_give_verdicts(kt_job *job);
 void kt_map_waits(kt_job *job);
 void kt_find_scattered_stalls(kt_job *job);
-void kt_follow_waits(kt_job *job); /* once the answer has its ranks in order */
+const char *kt_why_not_healthy(kt_job *job); /* though no rank stands out; or NULL */
+void kt_follow_waits(kt_job *job);           /* once the answer has its ranks in order */
 
 #endif

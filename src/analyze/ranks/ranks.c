@@ -6,7 +6,6 @@
 #include "analyze/deaf.h"
 #include "analyze/memory.h"
 #include "analyze/ranks/job.h"
-#include "analyze/ranks/thresholds.h"
 #include "analyze/saturate.h"
 
 const char *kt_rank_cause_name(kt_rank_cause cause)
@@ -44,27 +43,6 @@ static void tell_of_tapes(const kt_job *job, kt_scan *scan, const kt_observer *o
         source.totals.open_tapes = !each->tape.closed;
         kt_totals_merge(&scan->totals, &source.totals);
         scan->intact_tapes++;
-    }
-}
-
-static void find_missing(kt_job *job)
-{
-    kt_ranks *answer = &job->answer;
-    for (size_t i = 0; i < job->gpu_count; i++) {
-        const kt_gpu *gpu = job->gpus[i];
-        answer->world_size = kt_greater(answer->world_size, gpu->process->tape.world_size);
-        for (size_t k = 0; k < gpu->seat_count; k++)
-            answer->world_size = kt_greater(answer->world_size, gpu->seats[k].size);
-    }
-    int64_t next = 0;
-    for (size_t i = 0; i <= job->gpu_count; i++) {
-        int64_t rank = i < job->gpu_count ? job->gpus[i]->answer.rank : INT64_MAX;
-        rank = kt_lesser(rank, answer->world_size);
-        if (rank > next) {
-            kt_ranges_add(&answer->missing, next, rank - 1);
-            answer->missing_count += rank - next;
-        }
-        next = kt_greater(next, kt_plus(rank, 1));
     }
 }
 
@@ -121,25 +99,15 @@ static void list_ranks(kt_job *job)
             answer->rows[answer->row_count++] = answer->all[i];
 }
 
-static bool any_meet(const kt_job *job)
-{
-    for (size_t i = 0; i < job->channel_count; i++)
-        if (job->channels[i].count > 1)
-            return true;
-    return false;
-}
-
 /* Returns NULL, or why there is nothing to judge. */
 static const char *compare(kt_job *job, kt_scan *scan, const kt_observer *observer)
 {
-    if (!job->gpu_count)
-        return job->answer.unmatched
-                   ? "no collective on the tapes can be matched with another rank's"
-                   : "no NCCL collective between ranks was recorded";
-    if (!any_meet(job))
-        return "no two of the tapes share a communicator";
+    const char *why_not = kt_why_none_meet(job);
+    if (why_not)
+        return why_not;
     kt_choose_window(job,
                      job->filter->has_from || job->filter->has_to ? kt_scan_origin_ns(scan) : 0);
+    kt_find_quiet_end(job);
     if (!job->answer.column_count)
         return kt_filter_splits_tapes(job->filter) ? "nothing passes the filters"
                                                    : "the job has too few collectives";
@@ -153,13 +121,7 @@ static const char *compare(kt_job *job, kt_scan *scan, const kt_observer *observ
     kt_give_verdicts(job);
     kt_map_waits(job);
     kt_find_scattered_stalls(job);
-    if (job->answer.blamed || job->answer.scattered.ranks ||
-        job->answer.meetings >= KT_FEWEST_MEETINGS)
-        return NULL;
-    return isnan(job->answer.sensitivity)
-               ? "too few collectives were timed on all of their ranks"
-               : "no rank's kernels stand out, but too few collectives were timed on all of their "
-                 "ranks to show waiting";
+    return job->answer.blamed || job->answer.scattered.ranks ? NULL : kt_why_not_healthy(job);
 }
 
 kt_ranks *kt_ranks_find(kt_scan *scan, const kt_observer *observer)
@@ -169,7 +131,7 @@ kt_ranks *kt_ranks_find(kt_scan *scan, const kt_observer *observer)
     kt_survey_tapes(job, observer, true);
     kt_join_channels(job);
     kt_align_clocks(job);
-    find_missing(job);
+    kt_find_missing(job);
     find_shared_gpus(job);
     answer->why_not = compare(job, scan, observer);
     answer->verdict = answer->why_not           ? KT_RANKS_CANNOT_TELL

@@ -101,6 +101,11 @@ typedef struct kt_column {
     int64_t start_ns, end_ns;  /* on the aligned clock */
 } kt_column;
 
+typedef struct kt_rank_list {
+    kt_ranges ranges;
+    int64_t count;
+} kt_rank_list;
+
 typedef struct kt_ranks {
     kt_ranks_verdict verdict;
     const char *why_not; /* it cannot tell */
@@ -110,8 +115,9 @@ typedef struct kt_ranks {
     size_t count, blamed, groups;
 
     int64_t world_size;
-    kt_ranges missing; /* ranks with no tape */
-    int64_t missing_count;
+    kt_rank_list missing, silent; /* ranks with no tape, and with no collective on theirs */
+    int64_t
+        quiet_ns; /* above 0, open tapes go on so long after the last collective, as in a hang */
     int64_t communicators, meetings;
     int64_t unmatched; /* calls that cannot be matched, timed or not */
     int64_t judged_ns, steps;

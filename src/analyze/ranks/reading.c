@@ -160,6 +160,7 @@ void kt_survey_tapes(kt_job *job, const kt_observer *observer, bool with_steps)
 static void empty_seats(kt_gpu *gpu)
 {
     gpu->arrival_count = 0;
+    gpu->collectives = gpu->collectives_in_graphs = 0;
     for (size_t i = 0; i < gpu->seat_count; i++) {
         kt_seat *seat = &gpu->seats[i];
         seat->calls = seat->unfinished = 0;

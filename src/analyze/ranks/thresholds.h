@@ -17,6 +17,9 @@
 #define KT_LEAST_DELAY_NS 1e6
 #define KT_MARGIN_ERRORS 2 /* standard errors in a margin: about 95% */
 
+#define KT_MOST_UNSEEN 0.1 /* of the ranks of a job that is called healthy */
+#define KT_LEAST_QUIET_NS 3000000000
+
 enum { KT_FEWEST_TIMINGS = 8, KT_FEWEST_MEETINGS = 3 };
 
 #endif

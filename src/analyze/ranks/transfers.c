@@ -87,6 +87,11 @@ kt_meeting_place kt_place_of_slow(const kt_channel *channel)
     return place;
 }
 
+static bool holds(const kt_rank_list *list, int64_t rank)
+{
+    return list->count && kt_ranges_hold(&list->ranges, rank);
+}
+
 /* Communicators take every nth rank of the job, as a rule, so the others tell which is missing. */
 static int64_t rank_at(const kt_job *job, const kt_channel *channel, int64_t place)
 {
@@ -98,8 +103,9 @@ static int64_t rank_at(const kt_job *job, const kt_channel *channel, int64_t pla
             start + stride * (double)(channel->seats[i]->place - first->place))
             return KERNTAPE_UNKNOWN;
     double rank = start + stride * (double)(place - first->place);
-    bool missing = fabs(rank) < 0x1p53 && rank == floor(rank) && job->answer.missing.count &&
-                   kt_ranges_hold(&job->answer.missing, (int64_t)rank);
+    bool missing =
+        fabs(rank) < 0x1p53 && rank == floor(rank) &&
+        (holds(&job->answer.missing, (int64_t)rank) || holds(&job->answer.silent, (int64_t)rank));
     return missing ? (int64_t)rank : KERNTAPE_UNKNOWN;
 }
 

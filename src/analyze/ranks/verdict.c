@@ -104,6 +104,15 @@ static void find_cause(const kt_job *job, kt_gpu *gpu)
     }
 }
 
+/* Its waits there are not known, so it may only be passing a delay on. */
+static bool meets_only_absent_ranks_somewhere(const kt_gpu *gpu)
+{
+    for (const kt_seat *seat = gpu->seats; seat < gpu->seats + gpu->seat_count; seat++)
+        if (seat->calls > 0 && seat->channel && seat->channel->count == 1)
+            return true;
+    return false;
+}
+
 /* `explained_ns` is the greatest delay with a cause, which any rank may be passing on through waits
  * that were not timed. */
 static void find_unexplained(const kt_job *job, kt_gpu *gpu, double explained_ns, double limit)
@@ -157,7 +166,7 @@ void kt_give_verdicts(kt_job *job)
     kt_demangler demangler = {0};
     for (size_t i = 0; i < count; i++) {
         kt_gpu *gpu = kt_gpu_at(job, i);
-        if (gpu->process)
+        if (gpu->process && !meets_only_absent_ranks_somewhere(gpu))
             find_unexplained(job, gpu, explained_ns, limit);
         gpu->answer.delay_ns = kt_within_judged(job, gpu->answer.delay_ns);
         add_evidence(job, gpu, &demangler);
