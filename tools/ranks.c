@@ -103,14 +103,16 @@ static void print_basis(const kt_screen *screen, const kt_ranks *ranks)
             kt_count_of(ranks->meetings, "collective", "collectives").text,
             kt_count_of(ranks->communicators, "communicator", "communicators").text);
     }
+    if (ranks != ranks->whole)
+        SAY(screen, "", "that is the end of %s, in which as a whole no rank stands out",
+            kt_duration(ranks->whole->judged_ns, false).text);
+    PRINT_LINE(screen, "lately", kt_word_lately(ranks));
     if (ranks->blamed)
         PRINT_LINE(screen, "besides", kt_word_scattered(ranks));
     if (!isnan(ranks->waiting))
         SAY(screen, "in NCCL", "the median rank waits ~%s of the time, and transfers ~%s",
             kt_percent(ranks->waiting).text, kt_percent(ranks->transferring).text);
-    if (!ranks->blamed && !isnan(ranks->sensitivity))
-        SAY(screen, "would show", "a rank whose kernels are %s slower than like ranks'",
-            kt_percent(ranks->sensitivity).text);
+    PRINT_LINE(screen, "would show", kt_word_sensitivity(ranks));
     print_ranks(screen, "no tape", "", &ranks->missing);
     print_ranks(screen, "not seen", "no collective is on the tape of ", &ranks->silent);
     if (ranks->unmatched)

@@ -144,6 +144,27 @@ static void put_ranks(kt_row *row, const char *name, const kt_rank_list *list)
                 (kt_table){list->ranges.count, list->ranges.items, describe_range});
 }
 
+static void put_stretch(kt_row *row, const kt_ranks *ranks)
+{
+    kt_put(row, "judged_ns", NULL, KT_DURATION, ranks->judged_ns);
+    kt_put(row, "steps", NULL, KT_COUNT, ranks->steps);
+    kt_put(row, "first_step", NULL, KT_ID,
+           ranks->steps ? ranks->columns->first_step : KERNTAPE_UNKNOWN);
+}
+
+static void describe_latest(const void *source, size_t index, kt_row *row)
+{
+    const kt_ranks *ranks = source;
+    const kt_ranks *latest = index == KT_BLANK_ROW ? ranks : ranks->latest[index];
+    const kt_rank *first = latest->blamed ? latest->all[0] : &kt_blank_rank;
+    put_stretch(row, latest);
+    put_real(row, "sensitivity", KT_SHARE, latest->sensitivity);
+    kt_put(row, "blamed", NULL, KT_COUNT, (int64_t)latest->blamed);
+    kt_put(row, "rank", NULL, KT_ID, first->rank);
+    kt_put_text(row, "cause", NULL, KT_TEXT, kt_rank_cause_name(first->cause));
+    put_time(row, "delay_ns", NULL, first->delay_ns);
+}
+
 void kt_ranks_describe(const kt_worded_ranks *worded, kt_row *summary)
 {
     const kt_ranks *ranks = worded->ranks;
@@ -158,15 +179,14 @@ void kt_ranks_describe(const kt_worded_ranks *worded, kt_row *summary)
     kt_put(summary, "communicators", NULL, KT_COUNT, ranks->communicators);
     kt_put(summary, "matched", NULL, KT_COUNT, ranks->meetings);
     kt_put(summary, "unmatchable", NULL, KT_COUNT, ranks->unmatched);
-    kt_put(summary, "judged_ns", NULL, KT_DURATION, ranks->judged_ns);
-    kt_put(summary, "steps", NULL, KT_COUNT, ranks->steps);
-    kt_put(summary, "first_step", NULL, KT_ID,
-           ranks->steps ? ranks->columns->first_step : KERNTAPE_UNKNOWN);
+    put_stretch(summary, ranks);
     put_real(summary, "waiting_share", KT_SHARE, ranks->waiting);
     put_real(summary, "transfer_share", KT_SHARE, ranks->transferring);
     put_real(summary, "sensitivity", KT_SHARE, ranks->sensitivity);
     kt_put(summary, "scattered_ranks", NULL, KT_COUNT, ranks->scattered.ranks);
     put_time(summary, "scattered_ns", NULL, ranks->scattered.ns);
+    kt_put(summary, "whole_ns", NULL, KT_DURATION, ranks->whole->judged_ns);
+    kt_put_list(summary, "latest", NULL, (kt_table){ranks->latest_count, ranks, describe_latest});
     kt_put(summary, "quiet_ns", NULL, KT_DURATION,
            ranks->quiet_ns ? ranks->quiet_ns : KERNTAPE_UNKNOWN);
     kt_put_list(summary, "clocks", NULL, kt_clocks_table(&ranks->clocks));

@@ -44,7 +44,11 @@ static void add_delay(char **text, const kt_ranks *ranks, double ns, double marg
     kt_append(text, "%s%s", margin_ns >= 1 ? "~" : "", TIME(ns));
     if (ranks->steps > 1)
         kt_append(text, " (%s a step)", TIME(ns / (double)ranks->steps));
-    kt_append(text, ", %s of the time", kt_percent(ns / (double)ranks->judged_ns).text);
+    kt_append(text, ", %s of the ", kt_percent(ns / (double)ranks->judged_ns).text);
+    if (ranks == ranks->whole)
+        kt_append(text, "time");
+    else
+        kt_append(text, "last %s", TIME((double)ranks->judged_ns));
 }
 
 char *kt_word_straggler(const kt_ranks *ranks, const kt_rank *rank)
@@ -90,6 +94,43 @@ char *kt_word_ranks(const kt_ranks *ranks)
     if (scattered)
         return reconcat(scattered, "No one rank is to blame, but ", scattered, ".", NULL);
     return xasprintf("No rank holds up the others, among %s.", RANKS(ranks->count));
+}
+
+char *kt_word_lately(const kt_ranks *ranks)
+{
+    if (ranks->newcomer)
+        return kt_word_straggler(ranks->newcomer_in, ranks->newcomer);
+    if (ranks->verdict != KT_RANKS_HEALTHY || !ranks->latest_count)
+        return NULL;
+    char *text = xstrdup("no rank stands out in the last ");
+    for (size_t i = 0; i < ranks->latest_count; i++)
+        kt_append(&text, "%s%s",
+                  !i                            ? ""
+                  : i + 1 < ranks->latest_count ? ", "
+                                                : " or ",
+                  TIME((double)ranks->latest[i]->judged_ns));
+    kt_append(&text, " either");
+    return text;
+}
+
+/* Kernels that are a tiny part of the time would have to be many times slower. */
+static bool is_worth_telling(const kt_ranks *ranks)
+{
+    return ranks->sensitivity <= 1;
+}
+
+char *kt_word_sensitivity(const kt_ranks *ranks)
+{
+    if (ranks->blamed || ranks->why_not || !is_worth_telling(ranks))
+        return NULL;
+    char *text = xasprintf("a rank whose kernels are %s slower than like ranks' throughout",
+                           kt_percent(ranks->sensitivity).text);
+    for (size_t i = 0; i < ranks->latest_count; i++)
+        if (is_worth_telling(ranks->latest[i]))
+            kt_append(&text, ", or %s in the last %s",
+                      kt_percent(ranks->latest[i]->sensitivity).text,
+                      TIME((double)ranks->latest[i]->judged_ns));
+    return text;
 }
 
 static void add_kernel(char **text, const kt_rank *rank)

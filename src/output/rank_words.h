@@ -12,7 +12,11 @@ char *kt_word_evidence(const kt_rank *rank);
 char *kt_word_whereabouts(const kt_rank *rank);
 
 char *kt_word_hop(const kt_hop *hop);
-char *kt_word_scattered(const kt_ranks *ranks); /* NULL if no stalls are */
+
+/* Each is NULL if there is nothing to say. */
+char *kt_word_scattered(const kt_ranks *ranks);
+char *kt_word_lately(const kt_ranks *ranks); /* what the latest stretches add to the headline */
+char *kt_word_sensitivity(const kt_ranks *ranks);
 
 /* Such as "3, 8-15 and 12 more". */
 char *kt_word_rank_list(const kt_rank_list *list);

@@ -31,7 +31,7 @@ struct options {
     const char *folder;
     int tensor, pipeline, data, layers, microbatches, steps, unwritten, missing, lose;
     int slow, work, stall, stall_step, link, idle; /* ranks, but for the step; -1 for none */
-    int overlap, local, timing, by_host, seed, restart;
+    int slow_from, overlap, local, timing, by_host, seed, restart;
     double by, spread, offset_ms, drift_ppm, stall_ms;
 };
 extern struct options option;

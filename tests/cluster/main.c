@@ -43,6 +43,7 @@ static const struct flag {
     WHOLE("missing", missing, 0, "tapes, at random among the ranks with no fault"),
     WHOLE("lose", lose, -1, "a rank whose tape is missing too"),
     WHOLE("slow", slow, -1, "a rank whose kernels are slower by --by"),
+    WHOLE("slow-from", slow_from, 0, "the step in which they become so; 0 if they always were"),
     WHOLE("whole-host", by_host, 0, "1: so are all of its host's"),
     WHOLE("work", work, -1, "a rank with more work, by --by"),
     WHOLE("idle", idle, -1, "a rank whose GPU idles by --by, for no reason that a tape shows"),
@@ -112,8 +113,8 @@ static void set_up(struct rank *ranks, int count)
         rank->throttled =
             number == option.slow || (option.by_host && option.slow >= 0 &&
                                       number / GPUS_ON_HOST == option.slow / GPUS_ON_HOST);
-        rank->pace =
-            (1 + either_way(&random, option.spread)) * (rank->throttled ? 1 + option.by : 1);
+        rank->pace = (1 + either_way(&random, option.spread)) *
+                     (rank->throttled && !option.slow_from ? 1 + option.by : 1);
         rank->offset_ns =
             first_on_host ? either_way(&random, option.offset_ms * MS) : rank[-1].offset_ns;
         rank->drift = first_on_host ? either_way(&random, option.drift_ppm / 1e6) : rank[-1].drift;
@@ -160,6 +161,8 @@ int main(int argc, char **argv)
         double began_ns = ranks->host_ns;
         for (struct rank *rank = ranks; rank < ranks + count && step == 1; rank++)
             rank->first_ns = rank->read_card_ns = rank->host_ns;
+        for (struct rank *rank = ranks; rank < ranks + count && step > 0; rank++)
+            rank->pace *= rank->throttled && step == option.slow_from ? 1 + option.by : 1;
         play_step(ranks, step);
         for (struct rank *rank = ranks; rank < ranks + count; rank++) {
             if (step > 0 && !rank->missing)

@@ -50,6 +50,25 @@ def test_a_healthy_job_is_called_healthy(kerntape, options):
     assert kerntape("ranks").stdout.startswith("No rank holds up the others")
 
 
+LONG = {"tensor": 2, "pipeline": 2, "data": 4, "layers": 2, "microbatches": 4, "steps": 400}
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_rank_that_became_10_percent_slow_is_found(kerntape, seed):
+    slow = random.Random(seed).randrange(16)
+    job(kerntape, seed=seed, slow=slow, by=0.1, slow_from=361, **LONG)
+    answer = kerntape.json("ranks")
+    assert blamed(answer) == {slow: "slower_kernels"} and answer["summary"]["first_step"] > 340
+
+
+@pytest.mark.parametrize("seed", range(11, 15))
+def test_the_end_of_a_healthy_job_is_healthy_too(kerntape, seed):
+    job(kerntape, seed=seed, overlap=seed % 2, **LONG)
+    summary = kerntape.summary("ranks")
+    assert summary["verdict"] == "healthy"
+    assert [each["blamed"] for each in summary["latest"]] == [0, 0]
+
+
 @pytest.mark.parametrize(
     ("shape", "rank"), [({}, 21), ({"overlap": 1}, 50), (DATA_ONLY, 3)], ids=str
 )

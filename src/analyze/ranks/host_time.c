@@ -212,15 +212,16 @@ void kt_host_time_finish(kt_host_time *host)
     kt_process *process = host->process;
     take_runs(host, 0);
     qsort(host->sites, host->site_count, sizeof *host->sites, by_time);
-    pthread_mutex_lock(&host->job->lock);
+    pthread_mutex_lock(&host->job->whole->lock);
     for (size_t i = 0; i < host->site_count && i < KT_MOST_STALLS; i++) {
         site *each = &host->sites[i];
-        each->stall.site = kt_call_site(
-            host->job->sites, &(kerntape_record){.stack = each->stack, .python = each->python});
+        each->stall.site =
+            kt_call_site(host->job->whole->sites,
+                         &(kerntape_record){.stack = each->stack, .python = each->python});
         process->stalls[process->stall_count++] = each->stall;
     }
-    kt_call_sites_forget_reader(host->job->sites);
-    pthread_mutex_unlock(&host->job->lock);
+    kt_call_sites_forget_reader(host->job->whole->sites);
+    pthread_mutex_unlock(&host->job->whole->lock);
     free(host->ends_ns);
     free(host);
 }

@@ -245,8 +245,12 @@ typedef struct kt_likeness {
     bool makeshift; /* they are here only because none has its like */
 } kt_likeness;
 
+/* The job in one stretch of time. Those of the latest stretches borrow from the whole what the
+ * first reading found: texts, edges, clocks and missing ranks. */
 typedef struct kt_job {
     kt_ranks answer;
+    struct kt_job *whole;   /* which may be itself */
+    struct kt_job *shorter; /* the next of the latest stretches, or NULL */
     const kt_filter *filter;
     kt_process *processes;
     size_t process_count;
@@ -261,13 +265,30 @@ typedef struct kt_job {
     size_t likeness_count;
     kt_gpu **by_likeness; /* which those point into */
 
-    pthread_mutex_t lock; /* for these two, while tapes are read */
+    pthread_mutex_t lock; /* for these two, while tapes are read; only the whole has them */
     kt_call_sites *sites;
     struct kt_kept_text *texts;
 } kt_job;
 
 kt_job *kt_job_new(char *const *paths, size_t path_count, const kt_filter *filter);
-void kt_job_free(kt_job *job);
+void kt_job_free(kt_job *whole);
+
+/* The same ranks in the same seats, with nothing measured. The whole frees those that are among
+ * its stretches. */
+kt_job *kt_job_copy(kt_job *whole);
+void kt_job_free_copy(kt_job *job);
+
+static inline bool kt_is_whole(const kt_job *job)
+{
+    return job == job->whole;
+}
+
+/* Standard errors that chance seldom gives among so many. The latest stretches are several more
+ * tries, and so get less of it. */
+double kt_limit_among(const kt_job *job, size_t count);
+
+/* The least delay that counts, given its cause's share of the judged time. */
+double kt_least_delay_ns(const kt_job *job, double share);
 
 /* Those with tapes, and then the absent. */
 static inline kt_gpu *kt_gpu_at(const kt_job *job, size_t index)
@@ -302,6 +323,14 @@ void kt_each_meeting(const kt_channel *channel,
 /* The kernel whose strata add most, and its share. */
 const char *kt_worst_kernel(kt_strata_table *table, double *share);
 
+/* The last `share` of the judged time, or a few steps if they are longer. False if that would be
+ * too short to judge, or longer than `most_ns`. */
+bool kt_find_latest_span(const kt_job *whole, double share, int64_t most_ns,
+                         struct kt_time_span *span);
+
+/* Makes what lies in `allowed` the judged time. */
+void kt_cut_window(kt_job *job, struct kt_time_span allowed);
+
 /* The first reading: who meets whom, and when the steps were. */
 void kt_survey_tapes(kt_job *job, const kt_observer *observer, bool with_steps);
 void kt_join_channels(kt_job *job);
@@ -310,9 +339,10 @@ void kt_find_missing(kt_job *job);
 const char *kt_why_none_meet(const kt_job *job); /* NULL if some do */
 void kt_choose_window(kt_job *job, int64_t origin_ns);
 void kt_find_quiet_end(kt_job *job);
+void kt_add_latest_stretches(kt_job *whole);
 void kt_find_like_ranks(kt_job *job);
-/* The second: what each rank did in the judged time. */
-void kt_profile_tapes(kt_job *job, const kt_observer *observer);
+/* The second: what each rank did in the judged time, for all stretches at once. */
+void kt_profile_tapes(kt_job *whole, const kt_observer *observer);
 void kt_scale_ranks(kt_job *job);
 void kt_weigh_waits(kt_job *job);
 void kt_compare_kernels(kt_job *job);
@@ -320,8 +350,10 @@ void kt_compare_hosts(kt_job *job);
 void kt_compare_transfers(kt_job *job);
 void kt_give_verdicts(kt_job *job);
 void kt_map_waits(kt_job *job);
+void kt_excuse_passing_delays(kt_job *latest);
 void kt_find_scattered_stalls(kt_job *job);
 const char *kt_why_not_healthy(kt_job *job); /* though no rank stands out; or NULL */
 void kt_follow_waits(kt_job *job);           /* once the answer has its ranks in order */
+kt_job *kt_choose_stretch(kt_job *whole);
 
 #endif

@@ -33,7 +33,9 @@ typedef struct {
 typedef struct {
     const kt_likeness *like;
     account *accounts;
-    kt_crowd means, counts, sensitivities;
+    kt_crowd means, counts;
+    double least_delay_ns;
+    double sensitivity; /* that of the rank on which a slowing would show least */
 } comparing;
 
 static int by_key(const void *a, const void *b)
@@ -193,8 +195,10 @@ static void judge_speeds(comparing *own, double limit)
     for (size_t i = 0; i < own->like->count; i++) {
         const speed *all = &own->accounts[i].speeds[BY_ALL], *typical = all + BY_TYPICAL;
         kt_gpu *gpu = own->like->gpus[i];
-        if (isnan(all->slower))
+        if (isnan(all->slower)) {
+            own->sensitivity = INFINITY;
             continue;
+        }
         bool differ =
             fabs(all->slower - typical->slower) > limit * hypot(all->error, typical->error);
         const speed *best = !differ && typical->error <= all->error ? typical : all;
@@ -203,8 +207,9 @@ static void judge_speeds(comparing *own, double limit)
         gpu->answer.slower = best->slower;
         gpu->answer.slower_margin = KT_MARGIN_ERRORS * best->error;
         gpu->answer.slower_ns = best->slower * gpu->kernels_ns;
-        kt_crowd_add(&own->sensitivities, fmax(least, KT_USUAL_DIFFERENCE + limit * best->error) +
-                                              gpu->answer.slower_margin);
+        double needed = fmax(fmax(least, KT_USUAL_DIFFERENCE + limit * best->error),
+                             own->least_delay_ns / fmax(gpu->kernels_ns, 1));
+        own->sensitivity = fmax(own->sensitivity, needed + gpu->answer.slower_margin);
     }
 }
 
@@ -278,8 +283,8 @@ static void compare_cards(comparing *own)
 
 void kt_compare_kernels(kt_job *job)
 {
-    double limit = kt_chance_limit(job->gpu_count);
-    comparing own = {0};
+    double limit = kt_limit_among(job, job->gpu_count);
+    comparing own = {.least_delay_ns = kt_least_delay_ns(job, KT_LEAST_GPU_DELAY)};
     for (own.like = job->likenesses; own.like < job->likenesses + job->likeness_count; own.like++) {
         own.accounts = XCNEWVEC(account, own.like->count);
         each_stratum(&own, true, compare_speeds);
@@ -291,9 +296,8 @@ void kt_compare_kernels(kt_job *job)
         compare_cards(&own);
         free(own.accounts);
     }
-    if (2 * own.sensitivities.count > job->gpu_count)
-        job->answer.sensitivity = kt_crowd_median(&own.sensitivities);
-    free(own.sensitivities.values);
+    if (isfinite(own.sensitivity))
+        job->answer.sensitivity = own.sensitivity;
     free(own.means.values);
     free(own.counts.values);
 }

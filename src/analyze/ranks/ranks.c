@@ -100,19 +100,28 @@ static void list_ranks(kt_job *job)
 }
 
 /* Returns NULL, or why there is nothing to judge. */
-static const char *compare(kt_job *job, kt_scan *scan, const kt_observer *observer)
+static const char *measure(kt_job *whole, kt_scan *scan, const kt_observer *observer)
 {
-    const char *why_not = kt_why_none_meet(job);
+    const kt_filter *filter = whole->filter;
+    const char *why_not = kt_why_none_meet(whole);
     if (why_not)
         return why_not;
-    kt_choose_window(job,
-                     job->filter->has_from || job->filter->has_to ? kt_scan_origin_ns(scan) : 0);
-    kt_find_quiet_end(job);
-    if (!job->answer.column_count)
-        return kt_filter_splits_tapes(job->filter) ? "nothing passes the filters"
-                                                   : "the job has too few collectives";
-    kt_find_like_ranks(job);
-    kt_profile_tapes(job, observer);
+    kt_choose_window(whole, filter->has_from || filter->has_to ? kt_scan_origin_ns(scan) : 0);
+    kt_find_quiet_end(whole);
+    if (!whole->answer.column_count)
+        return kt_filter_splits_tapes(filter) ? "nothing passes the filters"
+                                              : "the job has too few collectives";
+    if (!kt_filter_splits_tapes(filter))
+        kt_add_latest_stretches(whole);
+    for (kt_job *job = whole; job; job = job->shorter)
+        kt_find_like_ranks(job);
+    kt_profile_tapes(whole, observer);
+    return NULL;
+}
+
+/* Returns NULL, or why it cannot tell. */
+static const char *compare(kt_job *job)
+{
     kt_scale_ranks(job);
     kt_weigh_waits(job);
     kt_compare_kernels(job);
@@ -120,33 +129,40 @@ static const char *compare(kt_job *job, kt_scan *scan, const kt_observer *observ
     kt_compare_transfers(job);
     kt_give_verdicts(job);
     kt_map_waits(job);
-    kt_find_scattered_stalls(job);
+    if (kt_is_whole(job))
+        kt_find_scattered_stalls(job);
+    else
+        kt_excuse_passing_delays(job);
     return job->answer.blamed || job->answer.scattered.ranks ? NULL : kt_why_not_healthy(job);
 }
 
 kt_ranks *kt_ranks_find(kt_scan *scan, const kt_observer *observer)
 {
-    kt_job *job = kt_job_new(scan->paths, scan->path_count, scan->filter);
-    kt_ranks *answer = &job->answer;
-    kt_survey_tapes(job, observer, true);
-    kt_join_channels(job);
-    kt_align_clocks(job);
-    kt_find_missing(job);
-    find_shared_gpus(job);
-    answer->why_not = compare(job, scan, observer);
-    answer->verdict = answer->why_not           ? KT_RANKS_CANNOT_TELL
-                      : answer->blamed          ? KT_RANKS_STRAGGLER
-                      : answer->scattered.ranks ? KT_RANKS_SCATTERED
-                                                : KT_RANKS_HEALTHY;
-    list_ranks(job);
-    kt_follow_waits(job);
-    tell_of_tapes(job, scan, observer);
-    return answer;
+    kt_job *whole = kt_job_new(scan->paths, scan->path_count, scan->filter);
+    kt_survey_tapes(whole, observer, true);
+    kt_join_channels(whole);
+    kt_align_clocks(whole);
+    kt_find_missing(whole);
+    find_shared_gpus(whole);
+    const char *why_not = measure(whole, scan, observer);
+    tell_of_tapes(whole, scan, observer);
+    for (kt_job *job = whole; job; job = job->shorter) {
+        kt_ranks *answer = &job->answer;
+        answer->why_not = why_not ? why_not : compare(job);
+        answer->verdict = answer->why_not           ? KT_RANKS_CANNOT_TELL
+                          : answer->blamed          ? KT_RANKS_STRAGGLER
+                          : answer->scattered.ranks ? KT_RANKS_SCATTERED
+                                                    : KT_RANKS_HEALTHY;
+        list_ranks(job);
+    }
+    kt_job *told = kt_choose_stretch(whole);
+    kt_follow_waits(told);
+    return &told->answer;
 }
 
 void kt_ranks_free(kt_ranks *ranks)
 {
-    kt_job_free((kt_job *)ranks); /* whose first member that is */
+    kt_job_free(((kt_job *)ranks)->whole); /* whose first member that is */
 }
 
 static bool are_on_several_hosts(char *const *paths, size_t path_count, const kt_ranges *ranks)

@@ -106,6 +106,9 @@ typedef struct kt_rank_list {
     int64_t count;
 } kt_rank_list;
 
+enum { KT_MOST_LATEST = 3 };
+
+/* Of the whole time, or of one of its latest stretches. */
 typedef struct kt_ranks {
     kt_ranks_verdict verdict;
     const char *why_not; /* it cannot tell */
@@ -122,7 +125,7 @@ typedef struct kt_ranks {
     int64_t unmatched; /* calls that cannot be matched, timed or not */
     int64_t judged_ns, steps;
     double waiting, transferring; /* the median rank's shares of the judged time, or NAN */
-    double sensitivity;           /* how much slower kernels would have shown, or NAN */
+    double sensitivity;           /* how much slower any rank's kernels would have shown, or NAN */
     /* Stalls of ranks that are not blamed, as when each collects its garbage in another step. */
     struct kt_scattered {
         int64_t ranks; /* 0 unless they matter together */
@@ -132,10 +135,18 @@ typedef struct kt_ranks {
     kt_column *columns;
     size_t column_count;
     kt_clocks clocks;
+
+    const struct kt_ranks *whole;                  /* which may be itself */
+    const struct kt_ranks *latest[KT_MOST_LATEST]; /* those that could be judged, longest first */
+    size_t latest_count;
+    /* A rank that only one of those blames, and which; or NULL. */
+    const kt_rank *newcomer;
+    const struct kt_ranks *newcomer_in;
 } kt_ranks;
 
 /* Of the scan, which it does not run, it takes the paths and the filter's times, steps and ranks,
- * and fills in the counts. The observer hears of each tape on the caller's thread. */
+ * and fills in the counts. The observer hears of each tape on the caller's thread. The answer is of
+ * the whole time, unless only one of the latest stretches has a finding. */
 kt_ranks *kt_ranks_find(kt_scan *scan, const kt_observer *observer);
 
 /* Words for CSV and JSON. */

@@ -13,7 +13,9 @@
 /* Over all tapes, and the bounds for one. */
 enum { ALL_ARRIVALS = 1 << 22, FEWEST_ARRIVALS = 1 << 9, MOST_ARRIVALS = 1 << 19 };
 enum { ALL_STRATA = 1 << 20, FEWEST_STRATA = 1 << 9, MOST_STRATA = 1 << 16 };
-enum { MOST_EDGES = 1024, CALLS_TO_FIRST = 16 };
+enum { LATEST_GET_ONE_IN = 4 }; /* of either, for each of the latest stretches */
+/* The last part of the steps has as many edges again, for the latest stretches. */
+enum { MOST_EDGES = 1024, PARTS_OF_STEPS = 32, CALLS_TO_FIRST = 16 };
 
 typedef struct {
     kt_job *job;
@@ -26,7 +28,8 @@ typedef struct {
 static size_t share_of(const kt_job *job, size_t all, size_t fewest, size_t most)
 {
     size_t share = all / job->process_count;
-    return share < fewest ? fewest : share > most ? most : share;
+    share = share < fewest ? fewest : share > most ? most : share;
+    return kt_is_whole(job) ? share : share / LATEST_GET_ONE_IN;
 }
 
 static void tell_progress(reading *own, const kt_process *process, bool leads)
@@ -39,8 +42,9 @@ static void tell_progress(reading *own, const kt_process *process, bool leads)
 static void keep_edges(kt_process *process, const kt_steps *steps, bool chosen)
 {
     size_t every = steps->row_count / MOST_EDGES + 1, seen = 0;
+    size_t in_last_part = steps->row_count / PARTS_OF_STEPS, finely = in_last_part / MOST_EDGES + 1;
     const kt_step *last = NULL;
-    process->edges = XNEWVEC(struct kt_edge, steps->row_count / every + 2);
+    process->edges = XNEWVEC(struct kt_edge, steps->row_count / every + in_last_part / finely + 4);
     for (size_t i = 0; i < steps->row_count; i++) {
         const kt_step *step = &steps->rows[i];
         /* The GPU's time for a step that the tape ends in would count, and the host's would not. */
@@ -48,7 +52,7 @@ static void keep_edges(kt_process *process, const kt_steps *steps, bool chosen)
             break;
         if (!step->number || (!chosen && step->number <= steps->warm_up))
             continue;
-        if (seen++ % every == 0)
+        if (seen++ % (i + in_last_part < steps->row_count ? every : finely) == 0)
             process->edges[process->edge_count++] = (struct kt_edge){step->number, step->start_ns};
         last = step;
     }
@@ -169,39 +173,62 @@ static void empty_seats(kt_gpu *gpu)
     }
 }
 
+/* What takes a tape's records for one stretch. */
+typedef struct {
+    int64_t from_ns; /* earlier ones are of no use to it */
+    kt_arrivals arrivals;
+    kt_work *work;
+    kt_host_time *host;
+} profiler;
+
+static profiler profiler_of(kt_job *job, kt_process *process)
+{
+    for (size_t i = 0; i < process->gpu_count; i++)
+        empty_seats(process->gpus[i]);
+    /* A gap, and the launches that tell a kernel's use, may begin before the stretch. */
+    int64_t lead_ns = job->answer.judged_ns / 4;
+    return (profiler){
+        kt_is_whole(job) ? INT64_MIN : kt_minus(process->from_ns, lead_ns),
+        {process, share_of(job, ALL_ARRIVALS, FEWEST_ARRIVALS, MOST_ARRIVALS), process->from_ns,
+         .to_ns = process->to_ns},
+        kt_work_new(job, process, share_of(job, ALL_STRATA, FEWEST_STRATA, MOST_STRATA)),
+        kt_host_time_new(job, process),
+    };
+}
+
 static void profile(void *state, size_t index, bool leads)
 {
     reading *own = state;
-    kt_job *job = own->job;
-    kt_process *process = &job->processes[index];
+    kt_process *process = &own->job->processes[index];
     if (!process->gpu_count)
         return;
-    for (size_t i = 0; i < process->gpu_count; i++)
-        empty_seats(process->gpus[i]);
-    kt_arrivals arrivals = {process, share_of(job, ALL_ARRIVALS, FEWEST_ARRIVALS, MOST_ARRIVALS),
-                            process->from_ns, .to_ns = process->to_ns};
-    kt_work *work =
-        kt_work_new(job, process, share_of(job, ALL_STRATA, FEWEST_STRATA, MOST_STRATA));
-    kt_host_time *host = kt_host_time_new(job, process);
+    profiler profilers[1 + KT_MOST_LATEST], *end = profilers;
+    for (kt_job *job = own->job; job; job = job->shorter)
+        *end++ = profiler_of(job, &job->processes[index]);
     kerntape_reader *reader = kerntape_reader_open_as(process->path, KERNTAPE_READ_SERIES);
     for (const kerntape_record *record; (record = kerntape_reader_next(reader));) {
-        kt_arrivals_add(&arrivals, record);
-        kt_work_add(work, record);
-        kt_host_time_add(host, record);
+        int64_t at_ns = record->host_start_ns > 0 ? record->host_start_ns : INT64_MAX;
+        for (profiler *each = profilers; each < end && at_ns >= each->from_ns; each++) {
+            kt_arrivals_add(&each->arrivals, record);
+            kt_work_add(each->work, record);
+            kt_host_time_add(each->host, record);
+        }
     }
-    kt_arrivals_finish(&arrivals);
-    kt_work_finish(work);
-    kt_host_time_finish(host);
+    for (profiler *each = profilers; each < end; each++) {
+        kt_arrivals_finish(&each->arrivals);
+        kt_work_finish(each->work);
+        kt_host_time_finish(each->host);
+    }
     if (kerntape_reader_error(reader) && !process->error)
         process->error = xstrdup(kerntape_reader_error(reader));
     kerntape_reader_close(reader);
     tell_progress(own, process, leads);
 }
 
-void kt_profile_tapes(kt_job *job, const kt_observer *observer)
+void kt_profile_tapes(kt_job *whole, const kt_observer *observer)
 {
-    reading own = {job, observer, false, 0, 0};
-    for (size_t i = 0; i < job->process_count; i++)
-        own.bytes_read += job->processes[i].tape.bytes / 2;
-    kt_in_parallel(job->process_count, SIZE_MAX, profile, &own);
+    reading own = {whole, observer, false, 0, 0};
+    for (size_t i = 0; i < whole->process_count; i++)
+        own.bytes_read += whole->processes[i].tape.bytes / 2;
+    kt_in_parallel(whole->process_count, SIZE_MAX, profile, &own);
 }

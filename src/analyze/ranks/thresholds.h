@@ -12,6 +12,7 @@
 #define KT_LEAST_DELAY 0.02
 #define KT_LEAST_UNEXPLAINED_DELAY 0.05
 #define KT_LEAST_SCATTERED_DELAY 0.05
+#define KT_LEAST_LATEST_DELAY 0.04 /* of any cause, in one of the latest stretches */
 
 #define KT_LEAST_SUDDEN_STALL 0.1 /* of a step */
 #define KT_LEAST_DELAY_NS 1e6

@@ -68,7 +68,7 @@ static void find_slow_channels(kt_job *job)
             next++;
         compare_with_like(entries + first, next - first, &means);
     }
-    double limit = kt_chance_limit(job->channel_count);
+    double limit = kt_limit_among(job, job->channel_count);
     for (kt_channel *each = job->channels; each < end; each++)
         each->is_slow = each->usual_ns > 0 && each->slow_ns - limit * sqrt(each->slow_variance) >=
                                                   KT_LEAST_TRANSFER_EXCESS * each->usual_ns;

@@ -8,14 +8,21 @@
 
 /* A cause must account for this share of a rank's lateness to be given as its cause. */
 #define LEAST_EXPLAINED 0.25
+enum { LATEST_CAUTION = 16 };
 
 static double known(double ns)
 {
     return isnan(ns) ? 0 : ns;
 }
 
-static double least_ns(const kt_job *job, double share)
+double kt_limit_among(const kt_job *job, size_t count)
 {
+    return kt_chance_limit(kt_is_whole(job) ? count : count * LATEST_CAUTION);
+}
+
+double kt_least_delay_ns(const kt_job *job, double share)
+{
+    share = kt_is_whole(job) ? share : fmax(share, KT_LEAST_LATEST_DELAY);
     return fmax(share * (double)job->answer.judged_ns, KT_LEAST_DELAY_NS);
 }
 
@@ -41,7 +48,7 @@ static double gpu_delay_ns(const kt_job *job, const kt_gpu *gpu)
     if (rank->shares_gpu && gpu->works_more)
         ns = rank->work_ns;
     ns = fmin(ns, most_late_ns(gpu));
-    return ns >= least_ns(job, KT_LEAST_GPU_DELAY) ? ns : 0;
+    return ns >= kt_least_delay_ns(job, KT_LEAST_GPU_DELAY) ? ns : 0;
 }
 
 /* A stall is waited out in one place, and only passed on to the others. Like ranks show what
@@ -60,7 +67,7 @@ static double host_delay_ns(const kt_job *job, const kt_gpu *gpu, double gpu_ns)
 {
     const kt_rank *rank = &gpu->answer;
     const kt_seat *seat = gpu->latest_in;
-    double ns = gpu->sudden_ns, least = least_ns(job, KT_LEAST_DELAY);
+    double ns = gpu->sudden_ns, least = kt_least_delay_ns(job, KT_LEAST_DELAY);
     /* Kernels of ranks that share a GPU take longer whenever the others are waiting. */
     double kernels_ns =
         rank->shares_gpu ? 0 : fmax(known(rank->slower_ns) + known(rank->work_ns), gpu_ns);
@@ -95,7 +102,7 @@ static void find_cause(const kt_job *job, kt_gpu *gpu)
     if (host_ns > gpu->sudden_ns && gpu->latest_in)
         rank->delay_margin_ns =
             hypot(rank->delay_margin_ns, fmin(gpu->latest_in->late_margin_ns, host_ns));
-    if (gpu->suspected_ns >= least_ns(job, KT_LEAST_DELAY)) {
+    if (gpu->suspected_ns >= kt_least_delay_ns(job, KT_LEAST_DELAY)) {
         consider(rank, &greatest_ns, gpu->process ? KT_RANK_SLOW_TRANSFER : KT_RANK_NO_TAPE,
                  rank->transfer_ns);
         rank->delay_margin_ns = hypot(rank->delay_margin_ns,
@@ -128,7 +135,7 @@ static void find_unexplained(const kt_job *job, kt_gpu *gpu, double explained_ns
         double sure_ns = ns - limit / KT_MARGIN_ERRORS * margin_ns - explained_ns;
         bool better = rank->cause == KT_RANK_UNEXPLAINED ? ns > rank->delay_ns
                                                          : rank->delay_ns < LEAST_EXPLAINED * ns;
-        if (better && sure_ns >= least_ns(job, KT_LEAST_UNEXPLAINED_DELAY)) {
+        if (better && sure_ns >= kt_least_delay_ns(job, KT_LEAST_UNEXPLAINED_DELAY)) {
             rank->cause = KT_RANK_UNEXPLAINED;
             rank->delay_ns = ns;
             rank->delay_margin_ns = margin_ns;
@@ -156,7 +163,7 @@ static void add_evidence(kt_job *job, kt_gpu *gpu, kt_demangler *demangler)
 
 void kt_give_verdicts(kt_job *job)
 {
-    double explained_ns = 0, limit = kt_chance_limit(job->gpu_count);
+    double explained_ns = 0, limit = kt_limit_among(job, job->gpu_count);
     size_t count = job->gpu_count + job->absent_count;
     for (size_t i = 0; i < count; i++) {
         kt_gpu *gpu = kt_gpu_at(job, i);

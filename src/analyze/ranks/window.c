@@ -5,6 +5,8 @@
 #include "analyze/saturate.h"
 
 enum { MOST_CELLS = 1 << 16, FEWEST_COLUMNS = 16, MOST_COLUMNS = 256, COLUMNS_WITHOUT_STEPS = 32 };
+/* In one of the latest stretches. One that is not cut at steps needs more, to even out its ends. */
+enum { FEWEST_STEPS = 8, FEWEST_UNCUT = 256 };
 
 static const kt_host_clock *clock_of(const kt_job *job, const kt_process *process)
 {
@@ -44,9 +46,10 @@ static void cut_by_steps(kt_job *job, const kt_process *pacer, struct kt_time_sp
         last--;
     int64_t most =
         kt_greater(FEWEST_COLUMNS, kt_lesser(MOST_CELLS / (int64_t)job->gpu_count, MOST_COLUMNS));
-    int64_t every = (last - first - 1) / most + 1;
+    int64_t every = (last->step - first->step - 1) / most + 1;
     for (const struct kt_edge *next; first < last; first = next) {
-        next = first + kt_lesser(every, last - first);
+        for (next = first + 1; next < last && next->step - first->step < every;)
+            next++;
         answer->columns[answer->column_count++] =
             (kt_column){first->step, next->step - first->step, kt_aligned_ns(clock, first->at_ns),
                         kt_aligned_ns(clock, next->at_ns)};
@@ -100,18 +103,14 @@ static int64_t own_edge_ns(const kt_job *job, const kt_process *process, int64_t
     return nearest_ns;
 }
 
-void kt_choose_window(kt_job *job, int64_t origin_ns)
+void kt_cut_window(kt_job *job, struct kt_time_span allowed)
 {
     kt_ranks *answer = &job->answer;
-    const kt_filter *filter = job->filter;
-    struct kt_time_span allowed = {filter->has_from ? kt_plus(origin_ns, filter->from_ns)
-                                                    : INT64_MIN,
-                                   filter->has_to ? kt_plus(origin_ns, filter->to_ns) : INT64_MAX};
     answer->columns = XNEWVEC(kt_column, MOST_COLUMNS);
     const kt_process *pacer = choose_pacer(job);
     if (pacer)
         cut_by_steps(job, pacer, allowed);
-    if (!answer->column_count && !filter->steps.count)
+    if (!answer->column_count && !job->filter->steps.count)
         cut_evenly(job, allowed);
     if (!answer->column_count)
         return;
@@ -123,6 +122,47 @@ void kt_choose_window(kt_job *job, int64_t origin_ns)
         process->from_ns = own_edge_ns(job, process, from_ns);
         process->to_ns = own_edge_ns(job, process, to_ns);
     }
+}
+
+void kt_choose_window(kt_job *job, int64_t origin_ns)
+{
+    const kt_filter *filter = job->filter;
+    struct kt_time_span allowed = {filter->has_from ? kt_plus(origin_ns, filter->from_ns)
+                                                    : INT64_MIN,
+                                   filter->has_to ? kt_plus(origin_ns, filter->to_ns) : INT64_MAX};
+    kt_cut_window(job, allowed);
+}
+
+/* Steps, or else the meetings of the first rank's busiest channel. */
+static int64_t repeats_in(const kt_job *job)
+{
+    int64_t most = job->answer.steps;
+    for (size_t i = 0; !job->answer.steps && i < job->gpus[0]->seat_count; i++)
+        most = kt_greater(most, job->gpus[0]->seats[i].batches);
+    return most;
+}
+
+bool kt_find_latest_span(const kt_job *whole, double share, int64_t most_ns,
+                         struct kt_time_span *span)
+{
+    const kt_ranks *answer = &whole->answer;
+    span->end_ns = answer->columns[answer->column_count - 1].end_ns;
+    span->start_ns = kt_minus(span->end_ns, kt_round(share * (double)answer->judged_ns));
+    const kt_process *pacer = answer->steps ? choose_pacer(whole) : NULL;
+    if (pacer) {
+        const kt_host_clock *clock = clock_of(whole, pacer);
+        const struct kt_edge *last = pacer->edges + pacer->edge_count - 1, *edge = last;
+        while (edge > pacer->edges && (last->step - edge->step < FEWEST_STEPS ||
+                                       kt_aligned_ns(clock, edge->at_ns) > span->start_ns))
+            edge--;
+        int64_t start_ns = kt_aligned_ns(clock, edge->at_ns);
+        if (last - edge >= FEWEST_STEPS && kt_minus(span->end_ns, start_ns) <= most_ns) {
+            span->start_ns = start_ns;
+            return true;
+        }
+    }
+    return share * (double)repeats_in(whole) >= FEWEST_UNCUT &&
+           kt_minus(span->end_ns, span->start_ns) <= most_ns;
 }
 
 size_t kt_column_at(const kt_job *job, const kt_process *process, int64_t at_ns)
