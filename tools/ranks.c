@@ -141,7 +141,7 @@ static char *next_command(const kt_request *request, const kt_ranks *ranks)
         [KT_RANK_HOST_STALL] = "report",   [KT_RANK_SLOW_TRANSFER] = "comms",
         [KT_RANK_NO_TAPE] = "info",        [KT_RANK_UNEXPLAINED] = "report",
     };
-    if (!ranks->blamed && ranks->quiet_ns)
+    if (ranks->quiet_ns)
         return kt_on_same_tapes("hang", request, false);
     if (!ranks->blamed)
         return kt_on_same_tapes(ranks->verdict == KT_RANKS_CANNOT_TELL ? "comms" : "report",

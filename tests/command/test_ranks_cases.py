@@ -10,7 +10,7 @@ from command.driver import call, launch
 from command.meeting_ranks import MS, TRANSFER_NS, Ranks, slower_on, usual
 from command.test_formats import CONTROL, HOSTILE
 from command.test_ranks import blamed
-from support.tapefile import ALLOC, PAUSE, RESUME, START_NS, Tape, device, encode
+from support.tapefile import ALLOC, PAUSE, RESUME, START_NS, STEP, Tape, device, encode
 
 
 def by_rank(answer):
@@ -100,6 +100,29 @@ def test_a_gpu_that_is_slow_at_times(kerntape):
     answer = kerntape.json("ranks")
     assert blamed(answer) == {1: "slower_kernels"}
     assert answer["rows"][0]["slower_share"] == pytest.approx(0.2, abs=0.01)
+
+
+def test_a_short_spell_of_slow_kernels_explains_its_delay(kerntape):
+    def work(rank, step):
+        rank.compute((20 if rank.number == 1 and 40 <= step < 55 else 10) * MS)
+
+    Ranks(2).steps(work, count=100).write(kerntape)
+    answer = kerntape.json("ranks")
+    assert blamed(answer) == {1: "slower_kernels"}
+    assert answer["rows"][0]["slower_ns"] == pytest.approx(15 * 10 * MS, rel=0.1)
+
+
+def test_a_host_that_lingers_after_the_last_collective_holds_up_no_one(kerntape):
+    ranks = Ranks(3).steps(usual, count=50)
+    for rank in ranks:
+        rank.tape.marks.pop()
+        rank.sleep((8000 if rank.number < 1 else 0) * MS)
+        rank.compute(MS)
+        rank.sync()
+        rank.host_ns = ranks[0].host_ns
+        rank.mark(STEP)
+    ranks.write(kerntape)
+    assert blamed(kerntape.json("ranks")) == {}
 
 
 def test_larger_shapes_are_more_work(kerntape):

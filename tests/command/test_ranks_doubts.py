@@ -35,11 +35,12 @@ def test_a_tape_without_collectives_is_not_missing(kerntape):
     assert "no tape rank 4 not seen no collective is on the tape of ranks 1-2" in text_of(kerntape)
 
 
-def test_timing_that_was_off_on_some_ranks(kerntape):
-    ranks = Ranks(2).steps(usual)
+@pytest.mark.parametrize("count", [2, 4])
+def test_timing_that_was_off_on_some_ranks(kerntape, count):
+    ranks = Ranks(count).steps(usual)
     ranks[0].tape.launches = [replace(each, timing=NOT_TIMED) for each in ranks[0].tape.launches]
     ranks.write(kerntape)
-    assert "timing was off (KERNTAPE_TIMING=off) on 1 of 2 ranks" in text_of(kerntape)
+    assert f"timing was off (KERNTAPE_TIMING=off) on 1 of {count} ranks" in text_of(kerntape)
 
 
 def with_graphs(work, also_outside=False):

@@ -79,3 +79,8 @@ def test_ranks_on_a_job_with_a_killed_rank(kerntape):
     assert (summary["verdict"], summary["missing"]) == ("cannot_tell", [])
     assert summary["without_collectives"] == [{"first": 1, "last": 1}]
     assert summary["quiet_ns"] > 5000 * MS
+
+
+@pytest.mark.parametrize("name", ["kill", "size", "skip", "sleep", "spin"])
+def test_a_few_steps_before_a_hang_get_no_rank_blamed(kerntape, name):
+    assert kerntape.summary("ranks", TAPES / "hang" / name)["blamed"] == 0

@@ -126,15 +126,21 @@ const char *kt_why_not_healthy(kt_job *job)
         return keep(job, xasprintf("the tapes show the collectives of only %" PRId64 " of %" PRId64
                                    " ranks, and none of those stands out",
                                    answer->world_size - unseen, answer->world_size));
+    size_t unknown = 0;
+    for (size_t i = 0; i < job->gpu_count; i++)
+        unknown += isnan(job->gpus[i]->answer.delay_ns) != 0;
     bool too_few = answer->meetings < KT_FEWEST_MEETINGS;
-    const char *untimed = too_few ? why_untimed(job) : NULL;
+    bool many_unknown = (double)unknown > KT_MOST_UNSEEN * (double)job->gpu_count;
+    const char *untimed = too_few || many_unknown ? why_untimed(job) : NULL;
     if (untimed)
         return untimed;
     if (is_mostly_in_graphs(job))
         return "most collectives are inside CUDA graphs, and such a graph is timed only as a "
                "whole, which shows neither who waits nor whose kernels are slower";
     if (!too_few)
-        return NULL;
+        return many_unknown ? keep(job, xasprintf("too little was timed on %zu of %zu ranks",
+                                                  unknown, job->gpu_count))
+                            : NULL;
     return isnan(answer->sensitivity)
                ? "too few collectives were timed on all of their ranks"
                : "no rank's kernels stand out, but too few collectives were timed on all of their "

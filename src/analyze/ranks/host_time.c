@@ -72,7 +72,8 @@ static int64_t add_gap(kt_host_time *host, int64_t from_ns, int64_t to_ns)
 {
     const kt_process *process = host->process;
     from_ns = kt_greater(from_ns, process->from_ns);
-    to_ns = kt_lesser(to_ns, process->to_ns);
+    /* No rank can wait for what follows the last collective. */
+    to_ns = kt_lesser(to_ns, kt_lesser(process->to_ns, process->last_call_ns));
     if (to_ns <= from_ns)
         return 0;
     int64_t whole_ns = kt_minus(to_ns, from_ns);

@@ -228,6 +228,7 @@ typedef struct kt_gpu {
     double excess_ns, variance; /* sums over its seats */
     double kernels_ns;          /* the work that it shares with like ranks, at their speed */
     double slower_error, work_error_ns; /* standard errors */
+    double slower_by_all, error_by_all; /* by all timings, which show a GPU that is slow at times */
     bool is_slower, works_more, stalls; /* beyond chance and the usual differences */
     double sudden_ns;                   /* of its stalls, what lengthened single steps */
     int64_t slow_channels;
@@ -319,6 +320,9 @@ typedef struct kt_meeting {
 } kt_meeting;
 void kt_each_meeting(const kt_channel *channel,
                      void (*take)(void *state, const kt_meeting *meeting), void *state);
+
+/* Its kernels take longer by this share, with this standard error. */
+void kt_set_slower(kt_gpu *gpu, double share, double error);
 
 /* The kernel whose strata add most, and its share. */
 const char *kt_worst_kernel(kt_strata_table *table, double *share);

@@ -188,6 +188,14 @@ static double estimate_speeds(comparing *own, int way, double limit)
     return fence;
 }
 
+void kt_set_slower(kt_gpu *gpu, double share, double error)
+{
+    gpu->slower_error = error;
+    gpu->answer.slower = share;
+    gpu->answer.slower_margin = KT_MARGIN_ERRORS * error;
+    gpu->answer.slower_ns = share * gpu->kernels_ns;
+}
+
 static void judge_speeds(comparing *own, double limit)
 {
     estimate_speeds(own, BY_ALL, limit);
@@ -203,10 +211,9 @@ static void judge_speeds(comparing *own, double limit)
             fabs(all->slower - typical->slower) > limit * hypot(all->error, typical->error);
         const speed *best = !differ && typical->error <= all->error ? typical : all;
         gpu->is_slower = best->stands_out;
-        gpu->slower_error = best->error;
-        gpu->answer.slower = best->slower;
-        gpu->answer.slower_margin = KT_MARGIN_ERRORS * best->error;
-        gpu->answer.slower_ns = best->slower * gpu->kernels_ns;
+        gpu->slower_by_all = all->slower;
+        gpu->error_by_all = all->error;
+        kt_set_slower(gpu, best->slower, best->error);
         double needed = fmax(fmax(least, KT_USUAL_DIFFERENCE + limit * best->error),
                              own->least_delay_ns / fmax(gpu->kernels_ns, 1));
         own->sensitivity = fmax(own->sensitivity, needed + gpu->answer.slower_margin);

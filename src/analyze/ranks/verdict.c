@@ -126,7 +126,7 @@ static void find_unexplained(const kt_job *job, kt_gpu *gpu, double explained_ns
 {
     kt_rank *rank = &gpu->answer;
     for (const kt_seat *seat = gpu->seats; seat < gpu->seats + gpu->seat_count; seat++) {
-        if (seat->durations.count < KT_FEWEST_MEETINGS || !seat->channel->of_like_ranks)
+        if (seat->durations.count < KT_FEWEST_TIMINGS || !seat->channel->of_like_ranks)
             continue;
         /* What reaches a rank from elsewhere reaches its home group too. */
         bool at_home = seat == gpu->home && gpu->late_at_home;
@@ -142,6 +142,20 @@ static void find_unexplained(const kt_job *job, kt_gpu *gpu, double explained_ns
             rank->place = kt_place_of(seat);
         }
     }
+}
+
+/* Kernels that are slow only at times vary too much to stand out by themselves, but they may
+ * account for a lateness that does. */
+static void explain_by_kernels(kt_gpu *gpu)
+{
+    kt_rank *rank = &gpu->answer;
+    double ns = gpu->slower_by_all * gpu->kernels_ns;
+    if (rank->cause != KT_RANK_UNEXPLAINED || ns < rank->delay_ns / 2 ||
+        gpu->slower_by_all < KT_MARGIN_ERRORS * gpu->error_by_all)
+        return;
+    kt_set_slower(gpu, gpu->slower_by_all, gpu->error_by_all);
+    rank->cause = KT_RANK_SLOWER_KERNELS;
+    rank->delay_ns = fmin(rank->delay_ns, ns);
 }
 
 static void add_evidence(kt_job *job, kt_gpu *gpu, kt_demangler *demangler)
@@ -175,6 +189,7 @@ void kt_give_verdicts(kt_job *job)
         kt_gpu *gpu = kt_gpu_at(job, i);
         if (gpu->process && !meets_only_absent_ranks_somewhere(gpu))
             find_unexplained(job, gpu, explained_ns, limit);
+        explain_by_kernels(gpu);
         gpu->answer.delay_ns = kt_within_judged(job, gpu->answer.delay_ns);
         add_evidence(job, gpu, &demangler);
         if (!gpu->answer.cause && !gpu->latest_in && isnan(gpu->answer.slower))
