@@ -34,22 +34,50 @@ groups:
           and on (job_id, host, rank) rank:kerntape_stall_seconds:fresh
           and on (job_id) job_id:kerntape_hang_seconds:min
 
+      # A communicator that joins stages of a pipeline is left out: they wait unequally by design.
       - record: rank:kerntape_collective_ratio:avg5m
         expr: |
           max by (job_id, host, rank, communicator) (avg_over_time(kerntape_collective_ratio[5m]))
           and on (job_id, host, rank) rank:kerntape_state:fresh{state="running"}
+          and on (job_id, host, rank) kerntape_communication_ratio
+          unless on (communicator) count by (communicator) (
+            count by (communicator, stage) (
+              max by (job_id, host, rank, communicator) (kerntape_collectives_total)
+              * on (job_id, host, rank) group_left (stage)
+                topk by (job_id, host, rank) (1, kerntape_pipeline_info)
+            )
+          ) > 1
 
-      # How much more of their time a rank's peers spend in collectives than it does.
+      # The same series, with each rank's time in all of NCCL's operations.
+      - record: rank:kerntape_communication_ratio:avg5m
+        expr: |
+          0 * rank:kerntape_collective_ratio:avg5m
+          + on (job_id, host, rank) group_left ()
+            max by (job_id, host, rank) (avg_over_time(kerntape_communication_ratio[5m]))
+
+      # How much more of their time a rank's peers spend in a communicator than it does. Most of
+      # that must remain over all operations, or it has only waited for another stage or a root.
       - record: rank:kerntape_late_ratio:max
         expr: |
           max by (job_id, host, rank) (
             (
-              sum by (communicator) (rank:kerntape_collective_ratio:avg5m)
-              - on (communicator) group_right () rank:kerntape_collective_ratio:avg5m
+              (
+                sum by (communicator) (rank:kerntape_collective_ratio:avg5m)
+                - on (communicator) group_right () rank:kerntape_collective_ratio:avg5m
+              )
+              / on (communicator) group_left ()
+                (count by (communicator) (rank:kerntape_collective_ratio:avg5m) - 1 > 0)
+              - rank:kerntape_collective_ratio:avg5m
             )
-            / on (communicator) group_left ()
-              (count by (communicator) (rank:kerntape_collective_ratio:avg5m) - 1 > 0)
-            - on (job_id, host, rank, communicator) rank:kerntape_collective_ratio:avg5m
+            < 4 / 3 * (
+              (
+                sum by (communicator) (rank:kerntape_communication_ratio:avg5m)
+                - on (communicator) group_right () rank:kerntape_communication_ratio:avg5m
+              )
+              / on (communicator) group_left ()
+                (count by (communicator) (rank:kerntape_communication_ratio:avg5m) - 1 > 0)
+              - rank:kerntape_communication_ratio:avg5m
+            )
           )
 
       # How much of its own time it spends waiting for a later one.

@@ -39,6 +39,8 @@ enum { KERNEL_WIDTH = 80 };
     X(nccl_ratio, "Recent time in NCCL's kernels, waiting included, over wall time.") \
     X(collectives_total, "Collectives that the rank has issued in a communicator.") \
     X(collective_ratio, "Recent time in a communicator's collectives, over wall time.") \
+    X(communication_ratio, "Recent time in all collectives, sends and receives, over wall time.") \
+    X(pipeline_info, "Whether the rank is in the first, a middle or the last stage, as a label.") \
     X(gpu_sm_clock_hertz, "The SM clock.") \
     X(gpu_temperature_celsius, "The GPU's temperature.") \
     X(gpu_power_watts, "The GPU's power draw.") \
@@ -151,9 +153,18 @@ static void put_memberships(const place *seat, const kt_live_process *process)
         const kt_membership *member = process->memberships.items[i];
         place to = within(seat, "communicator", kt_identity_of(member->communicator).text);
         PUT(&to, collectives_total, member->issued);
-        if (member->has_time && kt_live_lives(process))
-            PUT(&to, collective_ratio, kt_live_share(process, kt_trend_growth(&member->time_ns)));
+        if (kt_live_lives(process))
+            PUT(&to, collective_ratio, kt_live_share(process, kt_recent_stay_ns(member->lately)));
         free(to.labels);
+    }
+    if (kt_live_lives(process))
+        PUT(seat, communication_ratio,
+            kt_live_share(process, kt_recent_stay_ns(process->memberships.lately)));
+    kt_stage stage = kt_live_stage(process);
+    if (stage) {
+        place in = within(seat, "stage", kt_stage_name(stage));
+        PUT(&in, pipeline_info, 1);
+        free(in.labels);
     }
 }
 

@@ -53,11 +53,14 @@ class Rank:
         )
         return self.wait(gpu_ns)
 
-    def collective(self, gpu_ns=MS, communicator=WORLD, api="ncclAllReduce", **more):
+    def collective(
+        self, gpu_ns=MS, communicator=WORLD, api="ncclAllReduce", place=None, peer=None, **more
+    ):
         sequence = self.issued[communicator] = self.issued.get(communicator, -1) + 1
         batch, start_ns = sum(self.issued.values()) + len(self.issued), self.now
         self.launch(KERNEL_NAME, gpu_ns, batch=batch, stream=NCCL_STREAM, **more)
-        site = call_site(COLLECTIVE, api, communicator=communicator, size=4, bytes=4096)
+        facts = {"communicator": communicator, "size": 4, "rank": place, "peer": peer}
+        site = call_site(COLLECTIVE, api, bytes=4096, **facts)
         self.tape.add(Call(site, start_ns, batch=batch, sequence=sequence))
         return self
 

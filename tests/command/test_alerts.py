@@ -23,6 +23,10 @@ class Cluster:
         self.series[f'kerntape_{name}{{job="nodes",instance="{host}",{text}}}', host] = values
 
     def rank(self, rank, state="running", stall=0, age=1, issued=(), ratios=(), size=4, **place):
+        if ratios:
+            issued = issued or dict.fromkeys(ratios, 1)
+            known = [own for own in ratios.values() if own != "_"]
+            self.put("communication_ratio", rank, sum(known[1:], known[0]), **place)
         self.put("rank_state", rank, 1, state=state, **place)
         self.put("rank_state", rank, 0, state="faulted" if state != "faulted" else "idle", **place)
         self.put("tape_age_seconds", rank, age, **place)
@@ -73,6 +77,18 @@ def data_parallel(*ratios):
     cluster = Cluster()
     for n, ratio in enumerate(ratios):
         cluster.rank(n, ratios={DATA: ratio}, size=len(ratios))
+    return cluster
+
+
+def staged(cluster, *stages):
+    for n, stage in enumerate(stages):
+        cluster.put("pipeline_info", n, 1, stage=stage)
+    return cluster
+
+
+def in_all(cluster, *ratios):
+    for n, ratio in enumerate(ratios):
+        cluster.put("communication_ratio", n, ratio)
     return cluster
 
 
@@ -129,6 +145,9 @@ CASES = {
         ["Straggler 3"],
     ),
     "unlike pipeline stages": (crossed([0.3, 0.3, 0.1, 0.1], ["_"] * 4, of="ratios"), []),
+    "tied embeddings": (staged(data_parallel(0.1, 0.3), "first", "last"), []),
+    "a straggler in a stage": (staged(data_parallel(0.1, 0.3), "last", "last"), ["Straggler 0"]),
+    "it waits for another stage": (in_all(data_parallel(0.1, 0.3), 0.45, 0.5), []),
     "a hot card": (throttled("hardware thermal slowdown"), ["GpuThrottled 0"]),
     "a power cap": (throttled("power cap"), []),
 }

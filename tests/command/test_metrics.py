@@ -50,6 +50,8 @@ def revised_downwards():
 def test_values_are_in_base_units(kerntape):
     write(kerntape, with_everything())
     seen = page(kerntape)
+    lately_s = kerntape.rows("top")[0]["recent_ns"] / SECOND
+    busy = (lately_s - 3.001) / lately_s
     expected = {
         "launches_total": 60,
         "timed_launches_total": 60,
@@ -59,9 +61,10 @@ def test_values_are_in_base_units(kerntape):
         "recorder_cost_seconds_total": 0.001,
         "step_duration_seconds": 0.1,
         "stall_seconds": 3.001,
-        "compute_ratio": 1.8 / 5,
-        "nccl_ratio": 0.2 / 5,
-        "collective_ratio": 0.2 / 5,
+        "compute_ratio": 0.9 * busy,
+        "nccl_ratio": 0.1 * busy,
+        "collective_ratio": 0.1 * busy,
+        "communication_ratio": 0.1 * busy,
         "collectives_total": 20,
         "job_ranks": 4,
         "start_time_seconds": NOW_NS / SECOND,
@@ -78,9 +81,12 @@ def test_values_are_in_base_units(kerntape):
 
 
 def test_promtool_passes_them_and_the_manual_has_all(kerntape):
-    write(kerntape, with_everything())
+    rank = with_everything()
+    for _ in range(2):
+        rank.collective(api="ncclSend", place=0, peer=1)
+    write(kerntape, rank)
     with stopping(kerntape.start(*FOLLOW)):
-        text = file_with(kerntape, "launches_total", 60).text
+        text = file_with(kerntape, "launches_total", 62).text
     names = set(re.findall(r"^# TYPE (\w+)", text, re.M))
     manual = (RULES.parent / "monitoring.md").read_text()
     assert {f"kerntape_{name}" for name in re.findall(r"`kerntape_(\w+)`", manual)} == names

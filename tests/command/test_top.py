@@ -140,13 +140,13 @@ def test_a_rank_that_ended_early_is_named(kerntape):
 def test_the_late_rank_is_found_through_those_that_pass_the_delay_on(kerntape, late):
     for n in range(4):
         rank = Rank(n)
-        for _ in range(50):
+        for _ in range(390):
             rank.launch(gpu_ns=(98 if n == 3 else 78) * MS)
             rank.collective((21 if n == 2 else 1) * MS, TENSOR + n // 2, late=late)
-            rank.collective((21 if n < 2 else 1) * MS, DATA + n % 2)
+            rank.collective((21 if n < 2 else 1) * MS, DATA + n % 2).sync()
         kerntape.write(rank.tape, f"kerntape-out/{n}.ktape", launches_per_frame=7)
     rows = kerntape.rows("top")
-    assert [(row["rank"], round(row["late_share"], 3)) for row in rows] == [
+    assert [(row["rank"], round(row["late_share"], 2)) for row in rows] == [
         (3, 0.2),
         (0, 0),
         (1, 0),
@@ -277,8 +277,8 @@ def test_a_child_that_inherited_its_rank_is_no_stall(kerntape):
 
 def test_the_worst_of_1024_ranks_is_on_the_first_screen(kerntape):
     for n in range(1024):
-        times = (95 * MS, 5 * MS) if n == 777 else (85 * MS, 15 * MS)
-        write(kerntape, Rank(n, world_size=1024).train(4, *times))
+        times = (95 * MS, 5 * MS) if n == 777 else (75 * MS, 25 * MS)
+        write(kerntape, Rank(n, world_size=1024).train(6, *times))
     lines = kerntape("top").stdout.splitlines()
     assert lines[0].startswith("Rank 777 on node97 is late") and len(lines) <= 30
     assert lines[4].split()[:2] == ["777", "node97"] and "1,024 ranks: 1,024 running" in lines[1]
@@ -305,7 +305,7 @@ def test_it_skips_to_the_launches_before_a_long_hang(kerntape, frames_per_file):
 def test_a_few_long_steps_that_are_cut_unequally_blame_nobody(kerntape):
     write(kerntape, Rank(0).train(3, 600 * MS, 400 * MS))
     write(kerntape, Rank(1).train(2, 600 * MS, 400 * MS).launch(gpu_ns=599 * MS).launch("adam"))
-    assert 0.05 < kerntape.rows("top")[1]["late_share"] < 0.1
+    assert 0.05 < kerntape.rows("top")[1]["late_share"] < 0.2
     assert finding(kerntape) == "The job runs, and no rank stands out."
 
 

@@ -76,6 +76,8 @@ def paths(value, path):
 
 def write_live_job(kerntape):
     rank = Rank(0, cost_ns=MS).train()
+    for _ in range(2):
+        rank.collective(api="ncclSend", place=0, peer=1)
     readings = {"sm_mhz": 1200, "throttle_reasons": 4, "temperature_c": 50, "power_mw": 1000}
     rank.tape.cards.append(card(rank.now, memory_used_bytes=1, **readings))
     kerntape.write(rank.tape, "live/a.ktape")

@@ -3,77 +3,9 @@
 #include <math.h>
 
 #include "analyze/card_state.h"
+#include "analyze/live/peers.h"
 
 enum { POWER_CAP = 0x4 }; /* which healthy cards meet under load */
-static const double LEAST_LATE = 0.05;
-
-/* What the processes in view say of one communicator. */
-typedef struct {
-    uint64_t communicator;
-    int64_t least_issued, most_issued; /* the second, of those that are stalled */
-    double share_sum, least_share;
-    int64_t shares;
-    UT_hash_handle hh;
-} circle;
-
-static bool is_stalled(const kt_live_process *process)
-{
-    return kt_state_waits(process->at_end.state) || process->at_end.state == KT_STATE_IDLE;
-}
-
-static double share_of(const kt_live_process *process, const kt_membership *member)
-{
-    bool counts = member->has_time && !is_stalled(process) && !process->quiet;
-    return counts ? kt_live_share(process, kt_trend_growth(&member->time_ns)) : -1;
-}
-
-static void enter(circle **circles, const kt_live_process *process, const kt_membership *member)
-{
-    circle *own;
-    HASH_FIND(hh, *circles, &member->communicator, sizeof member->communicator, own);
-    if (!own) {
-        own = XNEW(circle);
-        *own = (circle){member->communicator, INT64_MAX, .least_share = INFINITY};
-        HASH_ADD(hh, *circles, communicator, sizeof own->communicator, own);
-    }
-    own->least_issued = kt_lesser(own->least_issued, member->issued);
-    if (is_stalled(process))
-        own->most_issued = kt_greater(own->most_issued, member->issued);
-    double share = share_of(process, member);
-    if (share < 0)
-        return;
-    own->shares++;
-    own->share_sum += share;
-    own->least_share = fmin(own->least_share, share);
-}
-
-/* A rank that is late in one communicator because it waits in another only passes the delay on. */
-static void compare(kt_standing *standing, circle *circles)
-{
-    const kt_live_process *process = standing->process;
-    double waits = 0;
-    for (size_t i = 0; i < process->memberships.count; i++) {
-        const kt_membership *member = process->memberships.items[i];
-        circle *own;
-        HASH_FIND(hh, circles, &member->communicator, sizeof member->communicator, own);
-        if (!own)
-            continue;
-        if (process->activity.state != KT_STATE_RUNNING)
-            standing->behind = kt_greater(standing->behind, own->most_issued - member->issued);
-        standing->ahead |= member->issued > own->least_issued;
-        double share = share_of(process, member);
-        if (share < 0 || own->shares < 2)
-            continue;
-        double of_peers = (own->share_sum - share) / (double)(own->shares - 1);
-        /* "Lately" begins and ends at another point of a step on each rank. */
-        double doubt = of_peers * fmax(0, kt_live_share(process, kt_pace_step_ns(&process->pace)));
-        standing->late = fmax(standing->late, fmax(0, of_peers - share));
-        standing->surely_late |= of_peers - share - doubt >= LEAST_LATE;
-        waits = fmax(waits, share - own->least_share);
-    }
-    if (standing->late > 0 && 2 * waits >= standing->late)
-        standing->late = 0;
-}
 
 static void choose_card(kt_standing *standing)
 {
@@ -230,19 +162,13 @@ kt_overview kt_overview_of(const kt_live_view *view, bool by_rank)
 {
     kt_overview overview = {view, XNEWVEC(kt_standing, view->count + 1), view->count,
                             .world_size = KERNTAPE_UNKNOWN};
-    circle *circles = NULL;
-    for (size_t i = 0; i < view->count; i++) {
-        const kt_live_process *process = view->current[i].process;
-        overview.standings[i] = (kt_standing){process, .late = -1};
-        for (size_t place = 0; place < process->memberships.count; place++)
-            enter(&circles, process, process->memberships.items[place]);
-    }
+    for (size_t i = 0; i < view->count; i++)
+        overview.standings[i] = (kt_standing){.process = view->current[i].process};
+    kt_compare_with_peers(overview.standings, view->count);
     for (kt_standing *own = overview.standings; own < overview.standings + view->count; own++) {
-        compare(own, circles);
         choose_card(own);
         own->concern = concern_of(own);
     }
-    KT_HASH_FREE(circles, free);
     mark_the_past(&overview);
     sum_up(&overview);
     gather_kernels(&overview);

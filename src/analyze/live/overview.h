@@ -19,6 +19,7 @@ typedef struct kt_standing {
     kt_concern concern;
     int64_t behind;           /* collectives that a stalled peer has issued, and it has not */
     double late;              /* how much more of their time its peers wait; negative if unknown */
+    double compute;           /* its share of the recent time; negative if unknown */
     const kt_live_card *card; /* one that is throttled, or else the first; may be NULL */
     const char *throttle;     /* why, or NULL */
     bool in_the_past;         /* nothing of its attempt lives, unlike another's */

@@ -22,6 +22,7 @@ enum {
 static void pass_boundary(kt_pace *pace, int64_t at_ns)
 {
     if (pace->boundary_ns && at_ns > pace->boundary_ns) {
+        pace->first_ns = pace->strides ? pace->first_ns : pace->boundary_ns;
         pace->recent_ns[pace->strides++ % KT_RECENT_STEPS] = at_ns - pace->boundary_ns;
         pace->steps += at_ns > pace->counted_ns;
         pace->counted_ns = kt_greater(pace->counted_ns, at_ns);
@@ -32,7 +33,7 @@ static void pass_boundary(kt_pace *pace, int64_t at_ns)
 static void start_over(kt_pace *pace, kt_step_source source)
 {
     pace->source = source;
-    pace->strides = 0;
+    pace->strides = pace->waits = 0;
     pace->boundary_ns = 0;
 }
 
@@ -52,6 +53,7 @@ static void scan(kt_pace *pace)
         const kt_event *event = &pace->events[pace->scanned];
         pace->horizon_ns = kt_greater(pace->horizon_ns, event->at_ns);
         pace->since_anchor += kt_event_is_launch(event);
+        pace->waits += pace->boundary_ns && kt_event_is_wait(event);
         pace->saw_optimizer |= (event->symbol & KT_SYMBOL_OPTIMIZER) != 0;
         if (event->symbol == KT_SYMBOL_GAP)
             pace->boundary_ns = 0;
@@ -291,13 +293,43 @@ void kt_pace_rest(kt_pace *pace, int64_t now_ns)
         kt_pace_release(pace);
 }
 
+/* The slow strides at the start, for as long as the first is remembered. A lone one may be slow. */
+static size_t warm_up_strides(const kt_pace *pace)
+{
+    if (pace->strides < 2 || pace->strides > KT_RECENT_STEPS)
+        return pace->strides == 1;
+    int64_t sorted_ns[KT_RECENT_STEPS];
+    memcpy(sorted_ns, pace->recent_ns, sizeof sorted_ns);
+    qsort(sorted_ns, pace->strides, sizeof *sorted_ns, kt_by_int64);
+    int64_t median_ns = sorted_ns[(pace->strides - 1) / 2];
+    size_t count = 0;
+    while (count < pace->strides && pace->recent_ns[count] - median_ns > median_ns / 10)
+        count++;
+    return count;
+}
+
+/* Within the first step, its layers or micro-batches pass for steps. */
+static bool may_be_layers(const kt_pace *pace)
+{
+    return pace->source == KT_STEPS_SEQUENCE && !has_optimizer(pace) &&
+           2 * pace->waits < pace->strides;
+}
+
+int64_t kt_pace_steady_ns(const kt_pace *pace)
+{
+    int64_t at_ns = pace->strides && !may_be_layers(pace) ? pace->first_ns : INT64_MAX;
+    for (size_t i = warm_up_strides(pace); i > 0; i--)
+        at_ns = kt_plus(at_ns, pace->recent_ns[i - 1]);
+    return at_ns;
+}
+
 int64_t kt_pace_step_ns(const kt_pace *pace)
 {
     if (pace->source == KT_STEPS_SEQUENCE && is_pattern_missed(pace, 0))
         return KERNTAPE_UNKNOWN;
     int64_t sum_ns = 0;
-    size_t count = 0;
-    while (count < pace->strides && count < KT_RECENT_STEPS && sum_ns < MEAN_SPAN_NS)
+    size_t count = 0, steady = pace->strides - (pace->strides > 1 ? warm_up_strides(pace) : 0);
+    while (count < steady && count < KT_RECENT_STEPS && sum_ns < MEAN_SPAN_NS)
         sum_ns = kt_plus(sum_ns, pace->recent_ns[(pace->strides - ++count) % KT_RECENT_STEPS]);
     return count ? sum_ns / (int64_t)count : KERNTAPE_UNKNOWN;
 }

@@ -23,7 +23,9 @@ typedef struct kt_pace {
     int64_t counted_ns;
     int64_t recent_ns[KT_RECENT_STEPS];
     size_t strides;      /* how many were put there */
+    size_t waits;        /* for the GPU, since the first of those began */
     int64_t boundary_ns; /* the latest; 0 if launches are missing since */
+    int64_t first_ns;    /* where the first of the strides began */
     size_t range_depth;
 
     kt_event *events;
@@ -46,7 +48,10 @@ void kt_pace_add(kt_pace *pace, const kerntape_record *record, uint32_t kernel_s
 /* At the end of what there is to read. */
 void kt_pace_rest(kt_pace *pace, int64_t now_ns);
 
-/* The mean of the latest steps, or KERNTAPE_UNKNOWN. */
+/* When the warm-up ended, or INT64_MAX if it is not known to have. */
+int64_t kt_pace_steady_ns(const kt_pace *pace);
+
+/* The mean of the latest steps, or KERNTAPE_UNKNOWN. Warm-up counts only if there is no other. */
 int64_t kt_pace_step_ns(const kt_pace *pace);
 
 /* Frees its calls, and keeps its figures. */

@@ -12,6 +12,7 @@
 enum { RECORDS_PER_CALL = 1 << 16, MISSED_HEARTBEATS = 5, STEPS_PER_MARK = 4, MOST_REREADINGS = 2 };
 #define SHORTEST_MARK_NS 10000000000
 #define LONGEST_MARK_NS 60000000000
+#define START_UP_NS 120000000000 /* from the first collective, unless steps show it to be less */
 /* What is left to read after a skip: a share of so many launches, within bounds, or so much time.
  */
 enum { SKIM_LAUNCHES = 1 << 25, LEAST_SKIMMED = 1 << 14, MOST_SKIMMED = 1 << 20 };
@@ -34,6 +35,16 @@ static void mark(kt_live_process *process)
     int64_t step_ns = kt_lesser(kt_pace_step_ns(&process->pace), LONGEST_MARK_NS / STEPS_PER_MARK);
     process->next_mark_ns =
         kt_plus(process->time_ns.now, kt_greater(SHORTEST_MARK_NS, STEPS_PER_MARK * step_ns));
+    process->next_mark_launches = process->nccl_launches + process->nccl_launches / 2 + 1;
+}
+
+/* A young job is also marked as its collectives grow by half, which soon leaves start-up behind,
+ * and at the same point on like ranks. */
+static bool is_mark_due(const kt_live_process *process, const kerntape_record *launch)
+{
+    return launch->host_start_ns >= process->next_mark_ns ||
+           (!process->lacks_start && launch->node < 0 &&
+            process->nccl_launches >= process->next_mark_launches);
 }
 
 /* Summaries come first, and are no part of "lately". */
@@ -66,14 +77,18 @@ static void add_card(kt_live_process *process, const kerntape_record *record)
 static const kt_kernel_use *add_launch(kt_live_process *process, kt_live_commons *commons,
                                        const kerntape_record *launch, bool repeated)
 {
-    if (!repeated && launch->host_start_ns >= process->next_mark_ns) {
+    if (!repeated && is_mark_due(process, launch)) {
         estimate(process, commons, launch->host_start_ns);
         mark(process);
     }
     bool last = repeated || launch->timing != KERNTAPE_UNFINISHED || launch->node >= 0;
     const kt_kernel_use *use =
         kt_usage_add(&process->usage, &commons->cache, &commons->names, launch, !repeated, last);
-    if (use && last && use->name->of_nccl)
+    if (!use || !use->name->of_nccl)
+        return use;
+    if (!repeated && process->nccl_launches++ == 0)
+        process->first_nccl_ns = launch->host_start_ns;
+    if (last)
         kt_memberships_add_kernel(&process->memberships, launch);
     return use;
 }
@@ -84,6 +99,7 @@ static void take(kt_live_process *process, kt_live_commons *commons, const kernt
         kerntape_record launches = *record;
         launches.kind = record->summary->kind;
         kt_usage_add(&process->usage, &commons->cache, &commons->names, &launches, true, true);
+        process->lacks_start = true;
         return;
     }
     bool repeated = kt_reader_repeats(process->reader);
@@ -140,9 +156,9 @@ static bool open_at(kt_live_process *process, kt_frame_place place)
     process->pulse = kt_pulse_new();
     process->head = head;
     process->time_ns = (kt_trend){0};
-    process->next_mark_ns = 0;
+    process->next_mark_ns = process->nccl_launches = 0;
     process->read_until_ns = process->end_ns;
-    process->skimmed = place.segment || place.offset;
+    process->skimmed = process->lacks_start = place.segment || place.offset;
     if (process->skimmed ? kt_amount(place.head.time_ns) > process->end_ns
                          : tape->start_ns > process->end_ns)
         process->pace.boundary_ns = 0;
@@ -290,6 +306,13 @@ void kt_live_read(kt_live_process *process, kt_live_commons *commons)
     tell_age(process, commons->options.stall_ns, end_before_ns);
     if (!kt_live_lives(process))
         kt_pace_release(&process->pace);
+}
+
+bool kt_live_is_settled(const kt_live_process *process)
+{
+    int64_t since_ns = process->time_ns.older;
+    return process->lacks_start || since_ns >= kt_pace_steady_ns(&process->pace) ||
+           kt_minus(since_ns, process->first_nccl_ns) >= START_UP_NS;
 }
 
 double kt_live_share(const kt_live_process *process, int64_t amount_ns)

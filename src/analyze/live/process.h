@@ -75,7 +75,9 @@ typedef struct kt_live_process {
     kt_pulse *pulse;
     struct stat head;
     bool closed, quiet, damaged;
+    bool lacks_start; /* it was skipped, or has given way to summaries */
     int64_t heartbeat_ns, read_ns, retry_ns, read_until_ns, next_mark_ns;
+    int64_t nccl_launches, next_mark_launches, first_nccl_ns;
     kt_activity at_end;
 } kt_live_process;
 
@@ -87,6 +89,14 @@ static inline bool kt_live_lives(const kt_live_process *process)
 {
     return !process->closed && !process->quiet;
 }
+
+static inline kt_stage kt_live_stage(const kt_live_process *process)
+{
+    return kt_stage_at(&process->memberships.stage, process->end_ns);
+}
+
+/* Whether "lately" begins after start-up, in which ranks compile and connect in their own time. */
+bool kt_live_is_settled(const kt_live_process *process);
 
 /* The share of the recent time that `amount_ns` is, or a negative number if that is unknown. */
 double kt_live_share(const kt_live_process *process, int64_t amount_ns);
