@@ -174,12 +174,13 @@ static void describe_kernel(const void *source, size_t index, kt_row *row)
     static const kt_busy_kernel blank;
     const kt_overview *overview = source;
     const kt_busy_kernel *of = index == KT_BLANK_ROW ? &blank : &overview->kernels[index];
-    const char *mark = of->estimated ? "~" : NULL;
+    const char *mark = of->hidden ? "≥" : of->estimated ? "~" : NULL;
+    bool has_mean = of->recent_ns >= 0 && of->recent_launches && !of->hidden;
     kt_put_text(row, "name", "kernel", KT_KERNEL, of->name ? of->name->text : NULL);
     kt_put_ratio(row, "recent_share", "lately", KT_SHARE, of->recent_ns, overview->recent_ns)
         ->mark = mark;
     kt_put(row, "recent_mean_ns", "mean", KT_DURATION,
-           of->recent_ns >= 0 && of->recent_launches ? of->recent_ns / of->recent_launches : -1)
+           has_mean ? of->recent_ns / of->recent_launches : -1)
         ->spare = 1;
     kt_put(row, "launches_per_s", "launch/s", KT_COUNT, kt_round(of->per_second))->spare = 2;
     kt_put(row, "launches", "launches", KT_COUNT, overview->skimmed ? -1 : of->launches)->spare = 4;

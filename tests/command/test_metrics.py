@@ -111,7 +111,11 @@ def test_totals_are_those_of_stats(kerntape, tape):
     summary = stats["summary"]
     for name in "", "timed_", "failed_", "lost_":
         assert seen.total(f"{name}launches_total") == summary[name[:-1] or "launches"]
-    assert seen.total("gpu_time_seconds_total") * 1e9 == pytest.approx(summary["kernel_sum_ns"])
+    graphs = seen.by("kernel", "kernel_time_seconds_total")
+    # Those whose kernels have rows have no share.
+    wholes = [r for r in stats["rows"] if r["name"] in graphs and r["kind"] == "graph"]
+    sum_ns = summary["kernel_sum_ns"] + sum(r["total_ns"] for r in wholes if r["share"] is None)
+    assert seen.total("gpu_time_seconds_total") * 1e9 == pytest.approx(sum_ns)
     rows = [row for row in stats["rows"] if row["kind"] == "kernel" and row["launches"]]
     for name, column, scale in ("launches", "launches", 1), ("time_seconds", "total_ns", 1e9):
         found = seen.find(f"kernel_{name}_total")

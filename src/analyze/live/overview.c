@@ -129,6 +129,7 @@ static void add_kernel(kt_busy_kernel *sum, const kt_live_process *process,
     sum->recent_launches = kt_plus(sum->recent_launches, launches);
     sum->per_second += fmax(0, 1e9 * kt_live_share(process, launches));
     sum->estimated |= use->sum.timed < use->sum.launches;
+    sum->hidden |= use->hidden;
     if (!use->has_time)
         return;
     sum->total_ns = kt_plus(kt_greater(sum->total_ns, 0), use->time_ns.now);

@@ -33,6 +33,7 @@ typedef struct kt_busy_kernel {
     int64_t recent_launches, recent_ns;
     double per_second; /* launches lately, over all processes */
     bool estimated;
+    bool hidden; /* the times leave out launches that were timed only with their graph */
 } kt_busy_kernel;
 
 /* It points into the view. */

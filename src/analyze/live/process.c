@@ -126,7 +126,7 @@ static void take(kt_live_process *process, kt_live_commons *commons, const kernt
 static void close_reader(kt_live_process *process)
 {
     kerntape_reader_close(process->reader);
-    kt_strata_free(&process->usage.strata);
+    kt_usage_close(&process->usage);
     free(process->pulse);
     process->reader = NULL;
     process->pulse = NULL;
@@ -326,6 +326,8 @@ int64_t kt_live_kernel_ns(const kt_live_process *process, bool of_nccl)
     int64_t sum_ns = 0;
     bool timed = false, untimed = false;
     for (const kt_kernel_use *use = process->usage.kernels; use; use = use->hh.next) {
+        if (!use->listed && use->holds_nccl && kt_trend_growth(&use->launches))
+            return KERNTAPE_UNKNOWN;
         if (use->listed || use->name->of_nccl != of_nccl)
             continue;
         sum_ns = kt_plus(sum_ns, kt_trend_growth(&use->time_ns));

@@ -101,7 +101,8 @@ bool kt_live_is_settled(const kt_live_process *process);
 /* The share of the recent time that `amount_ns` is, or a negative number if that is unknown. */
 double kt_live_share(const kt_live_process *process, int64_t amount_ns);
 
-/* Lately, in NCCL's kernels or in the others; KERNTAPE_UNKNOWN if nothing is timed. */
+/* Lately, in NCCL's kernels or in the others. KERNTAPE_UNKNOWN if nothing is timed, or if both are
+ * in a graph that is timed only as a whole. */
 int64_t kt_live_kernel_ns(const kt_live_process *process, bool of_nccl);
 
 void kt_live_free(kt_live_process *process);

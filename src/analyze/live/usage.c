@@ -4,6 +4,15 @@
 #include "analyze/totals.h"
 #include "tape/series.h"
 
+/* A kernel's launches in one graph. */
+typedef struct kt_graph_part {
+    struct part_key {
+        kt_kernel_use *graph, *kernel;
+    } key;
+    kt_sum sum;
+    UT_hash_handle hh;
+} graph_part;
+
 static kt_kernel_use *use_of(kt_usage *usage, const kt_name *name)
 {
     kt_kernel_use *use;
@@ -14,6 +23,21 @@ static kt_kernel_use *use_of(kt_usage *usage, const kt_name *name)
         HASH_ADD_PTR(usage->kernels, name, use);
     }
     return use;
+}
+
+static kt_sum *sum_in_graph(kt_usage *usage, kt_names *names, kt_kernel_use *kernel, int64_t graph)
+{
+    const kerntape_record whole = {.kind = KERNTAPE_GRAPH, .graph = graph};
+    const struct part_key key = {use_of(usage, kt_name_of(names, &whole)), kernel};
+    graph_part *part;
+    HASH_FIND(hh, usage->parts, &key, sizeof key, part);
+    if (!part) {
+        part = XCNEW(graph_part);
+        part->key = key;
+        HASH_ADD(hh, usage->parts, key, sizeof key, part);
+        key.graph->holds_nccl |= kernel->name->of_nccl;
+    }
+    return &part->sum;
 }
 
 static struct kt_cached_site *look_up(kt_usage *usage, kt_site_cache *cache, kt_names *names,
@@ -27,9 +51,10 @@ static struct kt_cached_site *look_up(kt_usage *usage, kt_site_cache *cache, kt_
     kt_kernel_use *use = use_of(usage, kt_name_of(names, launch));
     if (!use->symbol)
         use->symbol = kt_kernel_symbol(use->name->text);
-    use->listed |= kt_is_listed_graph(launch);
+    use->has_kernels |= kt_is_listed_graph(launch);
+    kt_sum *sum = launch->node >= 0 ? sum_in_graph(usage, names, use, launch->graph) : &use->sum;
     *known = (struct kt_cached_site){cache->turn, site, launch->node, use,
-                                     kt_strata_find(&usage->strata, &use->sum, use->name, launch)};
+                                     kt_strata_find(&usage->strata, sum, use->name, launch)};
     return known;
 }
 
@@ -76,19 +101,41 @@ static void count_unfinished(kt_usage *usage, kt_site_cache *cache, kt_names *na
     }
 }
 
+/* Either a graph counts or its kernels do, even if the same kernels were timed in another graph. */
+static void share_out_graphs(kt_usage *usage)
+{
+    for (const graph_part *part = usage->parts; part; part = part->hh.next)
+        part->key.graph->has_timed_kernels |= part->sum.timed > 0;
+    for (kt_kernel_use *use = usage->kernels; use; use = use->hh.next) {
+        bool stands_in = use->sum.timed && !use->has_timed_kernels;
+        use->listed = !use->sum.launches || use->has_kernels;
+        use->listed &= use->name->kind == KERNTAPE_GRAPH && !stands_in;
+        use->hidden = false;
+    }
+    for (graph_part *part = usage->parts; part; part = part->hh.next) {
+        if (part->key.graph->listed)
+            kt_sum_add(&part->key.kernel->sum, &part->sum);
+        else
+            part->key.kernel->hidden = true;
+        part->sum = (kt_sum){0};
+    }
+}
+
 void kt_usage_estimate(kt_usage *usage, kt_site_cache *cache, kt_names *names,
                        const kerntape_reader *reader)
 {
     const kerntape_tape *tape = kerntape_reader_tape(reader);
     for (kt_kernel_use *use = usage->kernels; use; use = use->hh.next)
         use->sum = (kt_sum){0};
-    kt_sums sums = {0};
     count_unfinished(usage, cache, names, reader, 1);
-    kt_strata_sum(&usage->strata, kt_bias_error_ns(tape), &sums);
+    kt_strata_sum(&usage->strata, kt_bias_error_ns(tape), &(kt_sums){0});
     count_unfinished(usage, cache, names, reader, -1);
-    usage->counts.kernels = sums.kernels;
+    share_out_graphs(usage);
+    usage->counts.kernels = (kt_sum){0};
     usage->counts.cost_ns = kt_greater(tape->cost_ns, 0);
     for (kt_kernel_use *use = usage->kernels; use; use = use->hh.next) {
+        if (!use->listed)
+            kt_sum_add(&usage->counts.kernels, &use->sum);
         bool had_time = use->has_time;
         estimate_time(use);
         if (had_time || !use->has_time)
@@ -118,17 +165,24 @@ void kt_usage_merge(kt_usage *usage, const kt_usage *more)
     MERGE(cost_ns);
     kt_sum_add(&usage->counts.kernels, &more->counts.kernels);
     for (const kt_kernel_use *each = more->kernels; each; each = each->hh.next) {
+        if (each->listed)
+            continue;
         kt_kernel_use *use = use_of(usage, each->name);
         kt_sum_add(&use->sum, &each->sum);
         use->launches.now = kt_plus(use->launches.now, each->launches.now);
-        use->listed |= each->listed;
         estimate_time(use);
     }
 }
 
+void kt_usage_close(kt_usage *usage)
+{
+    kt_strata_free(&usage->strata);
+    KT_HASH_FREE(usage->parts, free);
+}
+
 void kt_usage_free(kt_usage *usage)
 {
+    kt_usage_close(usage);
     KT_HASH_FREE(usage->kernels, free);
-    kt_strata_free(&usage->strata);
     *usage = (kt_usage){0};
 }

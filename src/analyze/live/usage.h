@@ -1,5 +1,5 @@
 /* One process's launches and GPU time by kernel, in all and lately. The estimates are those of
- * `stats`. */
+ * `stats`, but a graph that is timed only as a whole stands for its kernels. */
 #ifndef KT_ANALYZE_LIVE_USAGE_H
 #define KT_ANALYZE_LIVE_USAGE_H
 
@@ -12,8 +12,12 @@ typedef struct kt_kernel_use {
     kt_sum sum;
     kt_trend launches, time_ns;
     uint32_t symbol; /* for finding steps */
-    bool listed;     /* a graph whose kernels are counted themselves */
     bool has_time;
+    bool hidden; /* a kernel with launches whose time is only in that of their graph */
+
+    /* Of a graph. */
+    bool listed; /* its kernels are counted in its place */
+    bool has_kernels, has_timed_kernels, holds_nccl;
     UT_hash_handle hh;
 } kt_kernel_use;
 
@@ -29,6 +33,7 @@ typedef struct kt_counts {
 typedef struct kt_usage {
     kt_counts counts;
     kt_kernel_use *kernels;
+    struct kt_graph_part *parts;
     kt_strata strata;
 } kt_usage;
 
@@ -56,6 +61,9 @@ void kt_usage_mark(kt_usage *usage);
 
 /* Adds the totals of `more`, but not its trends, to a usage that takes no launches. */
 void kt_usage_merge(kt_usage *usage, const kt_usage *more);
+
+/* Frees what only serves to take launches, and keeps the figures. */
+void kt_usage_close(kt_usage *usage);
 
 /* Leaves it as it started. */
 void kt_usage_free(kt_usage *usage);
