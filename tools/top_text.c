@@ -1,5 +1,7 @@
 #include "top_text.h"
 
+#include <inttypes.h>
+
 #include "answer.h"
 #include "output/escape.h"
 #include "output/live_tables.h"
@@ -12,6 +14,7 @@ enum {
     LEAST_KERNELS = 3,
     LEAST_RANKS = 3,
 };
+#define LEAST_LEFT_OUT_NS 20000000000 /* that is worth a --from */
 
 /* Text in memory, with the size and the colours of a screen. */
 typedef struct {
@@ -77,19 +80,39 @@ static size_t print_heading(const kt_screen *screen, const kt_overview *overview
     return lines;
 }
 
+/* Other commands read the last attempt, or all of them, and the worst may be of any. */
+static char *on_its_attempt(const char *command, const kt_request *request,
+                            const kt_live_process *process)
+{
+    char *words = kt_on_same_tapes(command, request, false), number[24];
+    const kt_whereabouts *where = process ? &process->whereabouts : NULL;
+    if (!where || where->attempts < 2 || !where->attempt)
+        return words;
+    snprintf(number, sizeof number, "%zu", where->attempt);
+    return reconcat(words, words, " --attempt ", number, NULL);
+}
+
+/* Over the whole of a long run, a delay that began lately is lost. */
+static char *add_stretch(char *words, const kt_live_process *process)
+{
+    int64_t from_ns = kt_minus(process->time_ns.older, process->whereabouts.origin_ns);
+    if (!process->whereabouts.attempt ||
+        from_ns < kt_greater(LEAST_LEFT_OUT_NS, kt_trend_growth(&process->time_ns)))
+        return words;
+    char seconds[24];
+    snprintf(seconds, sizeof seconds, "%" PRId64 "s", from_ns / 1000000000);
+    return reconcat(words, words, " --from ", seconds, NULL);
+}
+
 static char *next_arguments(const kt_request *request, const kt_overview *overview)
 {
     kt_concern concern = overview->worst ? overview->worst->concern : KT_CONCERN_NONE;
+    const kt_live_process *process = overview->worst ? overview->worst->process : NULL;
     if (concern <= KT_CONCERN_WAITING)
-        return kt_on_same_tapes("hang", request, false);
+        return on_its_attempt("hang", request, process);
     if (concern < KT_CONCERN_IDLE && overview->ranks > 1)
-        return kt_on_same_tapes("ranks", request, false);
-    /* Unlike those two, report reads every attempt unless it is told otherwise. */
-    size_t attempts = overview->view->attempts;
-    bool restarted =
-        attempts > 1 && overview->worst && overview->worst->process->attempt == attempts;
-    char *words = kt_on_same_tapes("report", request, false);
-    return restarted ? reconcat(words, words, " --attempt last", NULL) : words;
+        return add_stretch(on_its_attempt("ranks", request, process), process);
+    return on_its_attempt("report", request, process);
 }
 
 static size_t at_most(size_t most, size_t count)

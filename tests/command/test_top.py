@@ -265,7 +265,44 @@ def test_the_suggested_report_leaves_out_earlier_attempts(kerntape):
     write(kerntape, Rank(0, world_size=1).train(600))
     assert kerntape("top").stdout.endswith("Next: kerntape report\n")
     write(kerntape, Rank(0, LONG_AGO_NS, job="old", world_size=1).train())
-    assert kerntape("top").stdout.endswith("Next: kerntape report --attempt last\n")
+    assert kerntape("top").stdout.endswith("Next: kerntape report --attempt 2\n")
+
+
+def suggestion(kerntape, *flags):
+    return kerntape("top", *flags).stdout.splitlines()[-1].split()[2:]
+
+
+@pytest.mark.parametrize("flags", [(), ("--host", "node0"), ("--rank", "0-1")])
+def test_the_suggested_hang_judges_the_job_that_hangs(kerntape, flags):
+    """The filters hide the first of three jobs, and `hang` still counts it."""
+    write(kerntape, Rank(8, LONG_AGO_NS, job="old").train().end())
+    stuck = [Rank(n, job="stuck", world_size=2).train() for n in range(2)]
+    write(kerntape, hung_collective(stuck[0]).block().wait(STALL), stuck[1].wait(STALL))
+    write(kerntape, *(Rank(n, NOW_NS + SECOND, world_size=2).train(600) for n in range(2)))
+    assert finding(kerntape, *flags).startswith("Rank 1 on node0 is 1 collective behind")
+    assert suggestion(kerntape, *flags) == ["hang", "--attempt", "2"]
+    assert [row["rank"] for row in kerntape.rows("hang", "--attempt", "2")] == [1]
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_the_suggested_ranks_judges_the_stretch_in_which_a_rank_was_late(kerntape, restarted):
+    if restarted:
+        write(kerntape, *(Rank(n, LONG_AGO_NS, job="old").train() for n in range(2)))
+    for n in range(4):
+        rank = Rank(n)
+        for work_ms, wait_ms in [(89, 10)] * 900 + [(109, 10) if n == 1 else (89, 30)] * 200:
+            rank.launch(gpu_ns=work_ms * MS).collective(wait_ms * MS, place=n).launch("adam").sync()
+        write(kerntape, rank)
+    *words, flag, start = suggestion(kerntape)
+    assert (words, flag) == (["ranks", *["--attempt", "2"] * restarted], "--from")
+    assert 90 <= int(start.removesuffix("s")) <= 104
+    rows = kerntape.rows(*words, flag, start)
+    assert rows[0]["rank"] == 1 and rows[0]["delay_ns"]
+
+
+def test_a_short_run_is_judged_whole(kerntape):
+    write(kerntape, Rank(0).train(100, 70 * MS, 30 * MS), Rank(1).train(100))
+    assert suggestion(kerntape) == ["ranks"]
 
 
 def test_a_child_that_inherited_its_rank_is_no_stall(kerntape):

@@ -136,6 +136,7 @@ static void read_entry(kt_follower *follower, kt_entry *entry)
     kt_live_process *process = entry->process;
     int64_t steps = process->pace.steps;
     process->attempt = entry->attempt;
+    process->whereabouts = entry->whereabouts;
     if (entry->listed)
         kt_live_read(process, &follower->commons);
     if (!is_new)

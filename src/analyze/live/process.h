@@ -44,6 +44,12 @@ static inline bool kt_who_wrote(const kt_who *who, const kerntape_tape *tape)
            tape->rank == who->rank;
 }
 
+/* How other commands find a tape, when they are given all inputs and no filter. */
+typedef struct kt_whereabouts {
+    size_t attempt, attempts;
+    int64_t origin_ns; /* from which --from counts in that attempt */
+} kt_whereabouts;
+
 typedef struct kt_live_card {
     int64_t device;
     char uuid[64];
@@ -55,6 +61,7 @@ typedef struct kt_live_process {
     const char *path;
     const kt_who *who;
     size_t attempt;
+    kt_whereabouts whereabouts; /* only without `with_past` */
     bool leads; /* it stands for its rank, unlike a child that inherited the number */
 
     kt_activity activity;

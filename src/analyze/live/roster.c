@@ -122,22 +122,36 @@ static void drop_unlisted(kt_roster *roster)
     }
 }
 
-static bool is_placed(const kt_entry *entry)
+static bool is_there(const kt_entry *entry)
 {
-    return entry->listed && entry->known && !entry->skipped;
+    return entry->listed && entry->known;
 }
 
-static void find_attempts(kt_roster *roster)
+static bool is_placed(const kt_entry *entry)
+{
+    return is_there(entry) && !entry->skipped;
+}
+
+/* Its paths are in the order of the entries. */
+static kt_attempts attempts_among(const kt_roster *roster, bool (*counts)(const kt_entry *))
 {
     char **paths = XNEWVEC(char *, HASH_COUNT(roster->by_path) + 1);
     size_t count = 0;
     for (const kt_entry *entry = roster->entries; entry; entry = entry->next)
-        if (is_placed(entry))
+        if (counts(entry))
             paths[count++] = entry->path;
     kt_attempts attempts = kt_attempts_find(paths, count);
+    free(paths);
+    return attempts;
+}
+
+static void find_attempts(kt_roster *roster)
+{
+    kt_attempts attempts = attempts_among(roster, is_placed);
     roster->attempts = attempts.count;
     roster->changed = false;
-    count = 0;
+    roster->located = 0;
+    size_t count = 0;
     for (kt_entry *entry = roster->entries; entry; entry = entry->next) {
         entry->attempt = is_placed(entry) ? attempts.of_path[count++] : 0;
         if (entry->attempt)
@@ -146,7 +160,34 @@ static void find_attempts(kt_roster *roster)
             roster->changed |= is_placed(entry);
     }
     kt_attempts_free(&attempts);
-    free(paths);
+}
+
+/* The filters may hide whole attempts, and the tape that began first. */
+static void find_whereabouts(kt_roster *roster)
+{
+    size_t there = 0, placed = 0;
+    for (const kt_entry *entry = roster->entries; entry; entry = entry->next) {
+        there += is_there(entry);
+        placed += is_placed(entry);
+    }
+    if (there == roster->located)
+        return;
+    roster->located = there;
+    kt_attempts all = placed < there ? attempts_among(roster, is_there)
+                                     : (kt_attempts){.count = roster->attempts};
+    int64_t *origins_ns = XCNEWVEC(int64_t, all.count + 1);
+    size_t count = 0;
+    for (kt_entry *entry = roster->entries; entry; entry = entry->next) {
+        size_t attempt = all.of_path && is_there(entry) ? all.of_path[count++] : entry->attempt;
+        attempt = attempt <= all.count ? attempt : 0;
+        entry->whereabouts = (kt_whereabouts){attempt, .attempts = all.count};
+        if (!origins_ns[attempt] || entry->who.start_ns < origins_ns[attempt])
+            origins_ns[attempt] = entry->who.start_ns;
+    }
+    for (kt_entry *entry = roster->entries; entry; entry = entry->next)
+        entry->whereabouts.origin_ns = origins_ns[entry->whereabouts.attempt];
+    free(origins_ns);
+    kt_attempts_free(&all);
 }
 
 void kt_roster_update(kt_roster *roster, kt_live_commons *commons, char *const *paths, size_t count)
@@ -169,6 +210,8 @@ void kt_roster_update(kt_roster *roster, kt_live_commons *commons, char *const *
     drop_unlisted(roster);
     if (roster->changed && !commons->stopped)
         find_attempts(roster);
+    if (!options->with_past && !commons->stopped)
+        find_whereabouts(roster);
 }
 
 /* Returns how long ago it was written. */

@@ -14,6 +14,7 @@ typedef struct kt_entry {
     kt_who who;
     size_t attempt;
     int64_t attempt_start_ns;
+    kt_whereabouts whereabouts;
     int64_t last_frame_ns, looked_ns;
     bool current;
 
@@ -31,7 +32,8 @@ typedef struct kt_roster {
     kt_entry *entries; /* a list */
     kt_entry *by_path;
     size_t attempts;
-    bool changed; /* since the attempts were told apart */
+    bool changed;   /* since the attempts were told apart */
+    size_t located; /* how many tapes there were when their whereabouts were found */
 } kt_roster;
 
 void kt_roster_update(kt_roster *roster, kt_live_commons *commons, char *const *paths,
