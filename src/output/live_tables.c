@@ -62,7 +62,8 @@ static char *note_of(const kt_standing *standing)
     if (state != KT_STATE_RUNNING && state != KT_STATE_ENDED && state != KT_STATE_PAUSED)
         note = add_part(note, "; ", activity_words(&process->at_end));
     if (standing->concern == KT_CONCERN_LATE)
-        note = add_part(note, "; ", xstrdup("its peers wait for it"));
+        note = add_part(note, "; ",
+                        xasprintf("its peers %s for it", process->closed ? "waited" : "wait"));
     if (standing->throttle)
         note = add_part(note, "; ", xstrdup(standing->throttle));
     if (process->usage.counts.lost)
@@ -236,13 +237,15 @@ static char *worry_words(const kt_overview *overview, const kt_standing *worst)
 {
     char *who = who_words(worst->process->who), *what;
     int64_t others = overview->waiting - (worst->concern == KT_CONCERN_WAITING);
+    bool ended = worst->process->closed;
     if (worst->concern == KT_CONCERN_CULPRIT)
         what = culprit_words(worst);
     else if (worst->concern == KT_CONCERN_WAITING)
         what = xasprintf("has waited for %s",
                          kt_duration(worst->process->activity.stall_ns, false).text);
     else if (worst->concern == KT_CONCERN_LATE)
-        what = xasprintf("is late: its peers spend about %s of their time waiting for it",
+        what = xasprintf("%s late: its peers %s about %s of their time waiting for it",
+                         ended ? "was" : "is", ended ? "spent" : "spend",
                          kt_percent(worst->late).text);
     else
         what = xasprintf("is throttled: %s", worst->throttle);

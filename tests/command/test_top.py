@@ -155,6 +155,13 @@ def test_the_late_rank_is_found_through_those_that_pass_the_delay_on(kerntape, l
     assert "Rank 3 on node0 is late: its peers spend about 20%" in finding(kerntape)
 
 
+def test_a_rank_of_a_job_that_has_ended_was_late(kerntape):
+    write(kerntape, Rank(0).train(40, 70 * MS, 30 * MS).end(), Rank(1).train(40).end())
+    text = kerntape("top").stdout
+    assert text.startswith("Rank 1 on node0 was late: its peers spent about 20% of their time")
+    assert "its peers waited for it" in text
+
+
 @pytest.mark.parametrize("api", ["ncclBroadcast", "ncclRecv"])
 def test_unequal_waits_that_are_by_design_blame_nobody(kerntape, api):
     for n in range(2):
