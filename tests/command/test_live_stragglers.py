@@ -132,6 +132,17 @@ def test_a_rank_that_waited_for_a_root_only_passes_the_delay_on(kerntape):
     assert blamed(kerntape) == [0]
 
 
+def test_a_rank_that_outlives_the_others_to_save_the_model_was_not_late(kerntape):
+    ranks = [Rank(n).train(250, 60 * MS, 40 * MS) for n in range(4)]
+    write(kerntape, ranks[0].wait(8 * SECOND).end(), *(rank.end() for rank in ranks[1:]))
+    assert blamed(kerntape) == []
+
+
+@pytest.mark.parametrize("case", ["kill", "size", "skip", "sleep", "spin"])
+def test_no_rank_of_a_real_job_is_late_as_it_begins_to_hang(kerntape, case):
+    assert blamed(kerntape, TAPES / "hang" / case, "--stall", "1000000h") == []
+
+
 @pytest.mark.parametrize("case", ["sleep", "work"])
 def test_the_late_rank_of_a_real_job(kerntape, case):
     assert blamed(kerntape, TAPES / "ranks" / case, "--stall", "1000000h") == [1]

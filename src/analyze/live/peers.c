@@ -83,12 +83,12 @@ typedef struct {
     double seen, sure;
 } excess;
 
-/* "Lately" begins and ends at another point of a step on each rank, and `step` is its share. */
-static excess excess_of(share sum, int64_t count, share its, double step)
+/* `cut` is the share of the time that the two sides may not have in common. */
+static excess excess_of(share sum, int64_t count, share its, double cut)
 {
     double others = (double)(count - 1), mean = (sum.value - its.value) / others;
     double margin = sqrt(its.square + fmax(0, sum.square - its.square) / (others * others));
-    return (excess){mean - its.value, mean - its.value - fmax(step * mean, margin)};
+    return (excess){mean - its.value, mean - its.value - fmax(cut * mean, margin)};
 }
 
 static bool may_miss_a_wait(kt_recent_stay stay, double steps)
@@ -114,8 +114,11 @@ static void judge_lateness(kt_standing *standing, const circle *own, shares its)
 {
     const kt_live_process *process = standing->process;
     double step = fmax(0, kt_live_share(process, kt_pace_step_ns(&process->pace)));
-    excess here = excess_of(own->sum.here, own->count, its.here, step);
-    excess in_all = excess_of(own->sum.in_all, own->count, its.in_all, step);
+    /* "Lately" begins at another point of a step on each rank, and may outlast the collectives. */
+    double cut =
+        step + fmax(0, kt_live_share(process, kt_minus(process->end_ns, process->last_nccl_ns)));
+    excess here = excess_of(own->sum.here, own->count, its.here, cut);
+    excess in_all = excess_of(own->sum.in_all, own->count, its.in_all, cut);
     bool is_origin = 2 * in_all.seen > here.seen;
     standing->late = fmax(standing->late, is_origin ? fmax(0, here.seen) : 0);
     double peers_compute = (own->sum.compute - its.compute) / (double)(own->count - 1);

@@ -88,6 +88,7 @@ static const kt_kernel_use *add_launch(kt_live_process *process, kt_live_commons
         return use;
     if (!repeated && process->nccl_launches++ == 0)
         process->first_nccl_ns = launch->host_start_ns;
+    process->last_nccl_ns = kt_greater(process->last_nccl_ns, launch->host_start_ns);
     if (last)
         kt_memberships_add_kernel(&process->memberships, launch);
     return use;

@@ -70,6 +70,7 @@ typedef struct kt_live_process {
     bool skimmed;   /* so `usage` lacks what came before */
     kt_usage usage;
     kt_memberships memberships;
+    int64_t last_nccl_ns; /* when it last launched one of NCCL's kernels */
     kt_pace pace;
     kt_trend time_ns; /* whose growth is how long "lately" is */
     kt_live_card *cards;
