@@ -1,5 +1,6 @@
 #include "analyze/live/usage.h"
 
+#include "analyze/mix.h"
 #include "analyze/steps/events.h"
 #include "analyze/totals.h"
 #include "tape/series.h"
@@ -29,12 +30,13 @@ static kt_sum *sum_in_graph(kt_usage *usage, kt_names *names, kt_kernel_use *ker
 {
     const kerntape_record whole = {.kind = KERNTAPE_GRAPH, .graph = graph};
     const struct part_key key = {use_of(usage, kt_name_of(names, &whole)), kernel};
+    unsigned hash = kt_table_hash(kt_stir(key.graph->name->index) + kernel->name->index);
     graph_part *part;
-    HASH_FIND(hh, usage->parts, &key, sizeof key, part);
+    HASH_FIND_BYHASHVALUE(hh, usage->parts, &key, sizeof key, hash, part);
     if (!part) {
         part = XCNEW(graph_part);
         part->key = key;
-        HASH_ADD(hh, usage->parts, key, sizeof key, part);
+        HASH_ADD_BYHASHVALUE(hh, usage->parts, key, sizeof key, hash, part);
         key.graph->holds_nccl |= kernel->name->of_nccl;
     }
     return &part->sum;
