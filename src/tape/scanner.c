@@ -147,11 +147,9 @@ static kt_scan finish(kt_scanner *scanner)
  * that has lost its first marker begins as zstd's files do, so there the name decides. */
 static bool is_packed(const kt_scanner *scanner)
 {
-    static const char *const starts[] = {"\x1f\x8b\x08", "PK\3\4",
-                                         "\xfd"
-                                         "7zXZ",
-                                         "7z\xbc\xaf",
-                                         "\x04\x22\x4d\x18"}; /* gzip, zip, xz, 7-Zip and LZ4 */
+    /* Of gzip, zip, xz, 7-Zip and LZ4. */
+    static const char *const starts[] = {"\x1f\x8b\x08", "PK\3\4", "\3757zXZ", "7z\xbc\xaf",
+                                         "\x04\x22\x4d\x18"};
     const uint8_t *head = scanner->window.data;
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
         if (memcmp(head, starts[i], strlen(starts[i])) == 0)

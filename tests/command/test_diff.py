@@ -150,6 +150,16 @@ def test_a_slowdown_in_the_last_steps_fails_the_gate(kerntape, steps_a):
     assert (summary["verdict"], kinds(summary)) == ("slower", ["kernel_speed"])
 
 
+def test_a_single_step_is_given_the_spread_of_the_other_side(kerntape):
+    def uneven(job):
+        then(lambda job: job.host(job.random.randrange(2 * MS)))(job)
+
+    a = tape_of(then(lambda job: job.host(700 * US)), steps=1, marks=True)
+    _, summary = compare(kerntape, a, tape_of(uneven, steps=60, marks=True))
+    assert (summary["basis"], summary["verdict"]) == ("step", "same")
+    assert summary["margin_ns"] > 500 * US
+
+
 def test_the_gate_tells_of_a_long_warm_up_that_it_does_not_judge(kerntape):
     b = Job().steps(40, slower(10)).steps(60, model).end()
     assert compare(kerntape, tape_of(), b, "--fail-over", "5%")[1]["gate"] == "passed"

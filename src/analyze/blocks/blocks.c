@@ -157,8 +157,12 @@ static void end_tape(void *state, const kt_source *source)
 
 kt_analysis kt_blocks_analysis(kt_blocks *own)
 {
-    return (kt_analysis){own,      take_record,         end_tape,
-                         find_sum, .wants_notes = true, .reads_summaries = true};
+    return (kt_analysis){.state = own,
+                         .record = take_record,
+                         .tape_end = end_tape,
+                         .group = find_sum,
+                         .wants_notes = true,
+                         .reads_summaries = true};
 }
 
 static int by_length(const void *left, const void *right)

@@ -172,7 +172,10 @@ static double stepping_margin_ns(const figures sides[2], size_t part, kt_stretch
 {
     double a_ns = sides[0].stepping_ns[part], b_ns = sides[1].stepping_ns[part];
     double ratio = stretch == KT_STEADY_STEP ? sides[0].steps / sides[1].steps : 1;
-    return fmin(a_ns * sqrt(1 + ratio), b_ns * sqrt(1 + 1 / ratio));
+    a_ns *= sqrt(1 + ratio);
+    b_ns *= sqrt(1 + 1 / ratio);
+    /* A single step shows no spread, which does not make it calm. */
+    return sides[0].steps < 2 || sides[1].steps < 2 ? fmax(a_ns, b_ns) : fmin(a_ns, b_ns);
 }
 
 static double drift_of(kt_diff_part part)
