@@ -102,7 +102,8 @@ def questions(kerntape):
     yield "stats", [[blocks]]
     yield f"stats --by {SPLITS}", [[blocks]]
     yield "comms", [[nccl]]
-    yield "ranks", [["job"]]
+    generate(BUILD, kerntape.folder / "long", tensor=2, pipeline=1, data=2, steps=80)
+    yield "ranks", [["job"], ["long"], [TESTS / "tapes/hang/kill"]]
     yield "hang", [["hung"]]
     yield "top", [["live", "--interval", "0"]]
     yield "info", [[blocks, "cut", GOLDEN / "format1_loss.ktape"]]
