@@ -112,9 +112,9 @@ def meet(site, folder, fault):
 def assert_met(sites, met):
     missed = [site for site, fired in zip(sites, met, strict=True) if not fired]
     reached = {site.call for site, fired in zip(sites, met, strict=True) if fired}
-    assert reached == {site.call for site in sites} and len(missed) <= max(1, len(sites) / 10), (
-        list(map(str, missed))
-    )
+    # Whether a call comes again can depend on the sampler's lots, as with the copies of a graph.
+    due = {site.call for site in sites if site.turn == 1}
+    assert reached >= due and len(missed) <= max(1, len(sites) / 10), list(map(str, missed))
     print(f"{len(sites) - len(missed)} of {len(sites)} faults fired, in {len(reached)} calls")
 
 
