@@ -76,6 +76,16 @@ char *kt_add_path(char *words, const char *path)
     return words;
 }
 
+char *kt_add_attempt(char *words, int64_t attempt)
+{
+    char number[24];
+    snprintf(number, sizeof number, "%" PRId64, attempt);
+    const char *which = attempt == KT_LAST_ATTEMPT   ? "last"
+                        : attempt == KT_ALL_ATTEMPTS ? "all"
+                                                     : number;
+    return reconcat(words, words, " --attempt ", which, NULL);
+}
+
 char *kt_on_same_tapes(const char *command, const kt_request *request, bool with_filters)
 {
     char *words = xstrdup(command);
@@ -83,14 +93,7 @@ char *kt_on_same_tapes(const char *command, const kt_request *request, bool with
         words = kt_add_path(words, request->operands[i]);
     if (with_filters)
         return reconcat(words, words, request->filter_words, NULL);
-    if (!request->has_attempt)
-        return words;
-    char number[24];
-    snprintf(number, sizeof number, "%" PRId64, request->attempt);
-    const char *which = request->attempt == KT_LAST_ATTEMPT   ? "last"
-                        : request->attempt == KT_ALL_ATTEMPTS ? "all"
-                                                              : number;
-    return reconcat(words, words, " --attempt ", which, NULL);
+    return request->has_attempt ? kt_add_attempt(words, request->attempt) : words;
 }
 
 void kt_print_next(const kt_screen *screen, char *arguments)

@@ -30,6 +30,7 @@ void kt_print_fact(const kt_screen *screen, const char *label, size_t column, ch
 /* Returns `words`, which it frees, with `word` quoted after them. */
 char *kt_add_word(char *words, const char *word);
 char *kt_add_path(char *words, const char *path);
+char *kt_add_attempt(char *words, int64_t attempt); /* the flag, with a request's kind of value */
 
 /* Returns the arguments, to free, that run `command` on the request's tapes. --attempt says which
  * tapes those are, so it is kept even without the other filters. */

@@ -109,10 +109,8 @@ static void perform(const kt_request *request)
 {
     kt_reading reading;
     kt_reading_open(&reading, request);
-    const kt_filter *filter = &request->filter;
-    kt_blocks blocks = {
-        .options = {.launches = &request->launch_ids,
-                    .part_of_time = filter->has_from || filter->has_to || filter->steps.count}};
+    kt_blocks blocks = {.options = {.launches = &request->launch_ids,
+                                    .part_of_time = kt_filter_chooses_time(&request->filter)}};
     if (request->block_table != KT_BLOCK_TABLE_KERNELS)
         stream_captures(request, &reading, &blocks);
     else if (kt_reading_run(&reading, kt_blocks_analysis(&blocks)))

@@ -160,12 +160,10 @@ static void print_text(const kt_request *request, const kt_hang_choice *choice,
     for (size_t i = 0; i < hang->witness_count; i++)
         origin_ns = kt_lesser(origin_ns, hang->witnesses[i]->process->start_ns);
     char *next = next_command(request, hang, origin_ns);
-    if (choice->attempt.count > 1 && !request->has_attempt) {
-        char which[24] = "last";
-        if (choice->attempt.number < choice->attempt.count)
-            snprintf(which, sizeof which, "%zu", choice->attempt.number);
-        next = reconcat(next, next, " --attempt ", which, NULL);
-    }
+    kt_attempt_choice attempt = choice->attempt;
+    if (attempt.count > 1 && !request->has_attempt)
+        next = kt_add_attempt(next, attempt.number < attempt.count ? (int64_t)attempt.number
+                                                                   : KT_LAST_ATTEMPT);
     kt_print_next(&screen, next);
 }
 

@@ -165,11 +165,10 @@ static void print_text(const kt_request *request, kt_attempt_choice attempt,
     print_basis(&screen, ranks);
     if (table.row_count && ranks->column_count)
         print_table(&screen, request, &table, ranks->blamed);
-    char which[40] = "";
-    if (attempt.count > 1 && !request->has_attempt) /* the other commands read them all */
-        sprintf(which, " --attempt %zu", attempt.number);
     char *next = next_command(request, ranks);
-    kt_print_next(&screen, reconcat(next, next, which, NULL));
+    if (attempt.count > 1 && !request->has_attempt) /* the other commands read them all */
+        next = kt_add_attempt(next, (int64_t)attempt.number);
+    kt_print_next(&screen, next);
 }
 
 static void print_answer(const kt_request *request, const kt_reading *reading,

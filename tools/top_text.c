@@ -84,12 +84,11 @@ static size_t print_heading(const kt_screen *screen, const kt_overview *overview
 static char *on_its_attempt(const char *command, const kt_request *request,
                             const kt_live_process *process)
 {
-    char *words = kt_on_same_tapes(command, request, false), number[24];
+    char *words = kt_on_same_tapes(command, request, false);
     const kt_whereabouts *where = process ? &process->whereabouts : NULL;
     if (!where || where->attempts < 2 || !where->attempt)
         return words;
-    snprintf(number, sizeof number, "%zu", where->attempt);
-    return reconcat(words, words, " --attempt ", number, NULL);
+    return kt_add_attempt(words, (int64_t)where->attempt);
 }
 
 /* Over the whole of a long run, a delay that began lately is lost. */

@@ -60,6 +60,11 @@ bool kt_filter_passes_time(const kt_filter *filter, int64_t at_ns, int64_t origi
 bool kt_filter_passes_place(const kt_filter *filter, const kerntape_record *record,
                             int64_t origin_ns);
 
+static inline bool kt_filter_chooses_time(const kt_filter *filter)
+{
+    return filter->has_from || filter->has_to || filter->steps.count;
+}
+
 /* Whether it can leave out some of a tape's launches. */
 bool kt_filter_splits_tapes(const kt_filter *filter);
 

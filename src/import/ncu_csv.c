@@ -82,8 +82,9 @@ static void put_launch(kt_sheet *sheet)
 static bool is_repeat(kt_sheet *sheet, int64_t id, int64_t pid)
 {
     enum { MOST_IDS = 1 << 20 };
+    bool follows = id >= 0 && id == sheet->last_id && pid == sheet->last_pid;
     if (id < 0 || id >= MOST_IDS)
-        return id >= 0 && id == sheet->last_id && pid == sheet->last_pid;
+        return follows;
     uint32_t metric = (htab_hash_string(kt_sheet_text(sheet, SECTION)) * 31 +
                        htab_hash_string(kt_sheet_text(sheet, METRIC))) |
                       1;
@@ -91,7 +92,7 @@ static bool is_repeat(kt_sheet *sheet, int64_t id, int64_t pid)
         sheet->metric_of_id = XCNEWVEC(uint32_t, MOST_IDS);
     uint32_t *first = &sheet->metric_of_id[id];
     *first = *first ? *first : metric;
-    return *first != metric || (id == sheet->last_id && pid == sheet->last_pid);
+    return *first != metric || follows;
 }
 
 static bool take_row(kt_sheet *sheet)

@@ -60,7 +60,7 @@ static void begin_tape(kt_report *report, const kt_source *source)
     struct kt_report_tape *own = report->tape = XCNEW(struct kt_report_tape);
     kt_replay_init(&own->replay, source->tape, report->sites);
     const kt_filter *filter = report->filter;
-    own->chosen = filter->has_from || filter->has_to || filter->steps.count;
+    own->chosen = kt_filter_chooses_time(filter);
     choose_time(report, 0, filter->steps.count ? 0 : INT64_MAX);
     own->finder = kt_step_finder_new(report->filter);
     own->scout = own->chosen ? NULL : kt_step_finder_new(report->filter);

@@ -7,6 +7,7 @@
 #include "analyze/launches/host_call.h"
 #include "analyze/report/parts.h"
 #include "analyze/scan.h"
+#include "analyze/steps/steps.h"
 
 // clang-format off
 #define KT_FINDING_KINDS(X) \
@@ -63,9 +64,7 @@ typedef struct kt_finding {
             int64_t blocks, sms, at_once, mean_ns, captures;
             double unused; /* of the SMs' time, in the captures */
         } grid;
-        struct {
-            int64_t step, before_ns, after_ns;
-        } pace;
+        kt_pace_change pace;
         int64_t bytes;
     };
 } kt_finding;

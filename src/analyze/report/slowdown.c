@@ -11,6 +11,6 @@ void kt_find_slowdown(kt_case *of)
     kt_finding found = {.kind = KT_FOUND_SLOWDOWN,
                         .cost = {{ns, ns, ns}},
                         .count = change->steps_after,
-                        .pace = {change->step, change->before_ns, change->after_ns}};
+                        .pace = *change};
     kt_case_submit(of, &found, KT_COSTLY_PERCENT);
 }
