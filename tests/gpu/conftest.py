@@ -1,4 +1,6 @@
 import fcntl
+import importlib.util
+import os
 import shutil
 import subprocess
 
@@ -26,6 +28,13 @@ def gpu():
 @pytest.fixture
 def tapes(tmp_path):
     return Tapes(tmp_path / "tapes")
+
+
+@pytest.fixture
+def path_with_nccl():
+    """LD_LIBRARY_PATH, for C programs to find PyTorch's NCCL."""
+    (wheel,) = importlib.util.find_spec("nvidia.nccl").submodule_search_locations
+    return f"{wheel}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"
 
 
 @pytest.fixture

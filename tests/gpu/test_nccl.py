@@ -1,7 +1,5 @@
 """Real NCCL ranks on one GPU."""
 
-import importlib.util
-import os
 import re
 import sys
 from collections import defaultdict
@@ -30,11 +28,9 @@ ISSUED = {
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_c_program(scenario, tapes):
-    (wheel,) = importlib.util.find_spec("nvidia.nccl").submodule_search_locations
-    path = f"{wheel}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"
+def test_c_program(scenario, tapes, path_with_nccl):
     job = "nccl_job_dlopen" if SCENARIOS.index(scenario) % 2 else "nccl_job"
-    check(play(tapes, scenario, 2, job, LD_LIBRARY_PATH=path), tapes.dump())
+    check(play(tapes, scenario, 2, job, LD_LIBRARY_PATH=path_with_nccl), tapes.dump())
 
 
 def two_ranks(start, store, **variables):

@@ -1,6 +1,5 @@
 """top and metrics on running jobs, and a real Prometheus on those metrics."""
 
-import contextlib
 import json
 import os
 import re
@@ -19,41 +18,15 @@ from support.prometheus import (
     prometheus,
     stopping,
 )
-from support.recording import BUILD, KERNTAPE, environment, run
+from support.recording import KERNTAPE, environment, run
+from support.steering import SOON, STEERED, recording, top_shows, training
 
-STEERED = BUILD / "tests/steered_job"
-SOON = "--stall", "2s"
 needs_nccl = pytest.mark.skipif(not STEERED.exists(), reason="built without nccl.h")
-
-
-@contextlib.contextmanager
-def recording(tapes, command, **variables):
-    tapes.folder.mkdir(exist_ok=True)
-    env = environment(**tapes.variables | variables)
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, process_group=0) as job:
-        try:
-            yield job
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(job.pid, signal.SIGKILL)
-
-
-def training(tapes, **variables):
-    return recording(tapes, [STEERED, tapes.folder.parent, "4"], SLURM_JOB_ID=77, **variables)
 
 
 def exporting(tapes, *flags):
     words = [KERNTAPE, "metrics", tapes.folder, "--interval", "200ms", *SOON, *flags]
     return stopping(subprocess.Popen(words, env=environment(), stderr=subprocess.PIPE))
-
-
-def top_shows(tapes, good):
-    def look():
-        words = [KERNTAPE, "top", tapes.folder, *SOON, "--format", "json"]
-        text = subprocess.run(words, capture_output=True).stdout
-        return json.loads(text)["rows"] if text else []
-
-    return eventually(look, lambda rows: len(rows) == 4 and good(rows))
 
 
 def states(rows):
