@@ -4,15 +4,6 @@
 #include "analyze/memory.h"
 #include "messages.h"
 
-static void leave_out(kt_inputs *inputs, char *path)
-{
-    kerntape_reader *reader = kerntape_reader_open_as(path, KERNTAPE_READ_SERIES);
-    uint64_t bytes = kerntape_reader_tape(reader)->bytes;
-    inputs->bytes -= bytes <= inputs->bytes ? bytes : 0;
-    kerntape_reader_close(reader);
-    free(path);
-}
-
 kt_attempt_choice kt_choose_attempt(kt_inputs *inputs, const kt_request *request)
 {
     if (request->attempt == KT_ALL_ATTEMPTS || !inputs->count)
@@ -20,18 +11,12 @@ kt_attempt_choice kt_choose_attempt(kt_inputs *inputs, const kt_request *request
     kt_attempts attempts = kt_attempts_find(inputs->paths, inputs->count);
     kt_attempt_choice choice = {.count = attempts.count ? attempts.count : 1};
     choice.number = request->attempt > 0 ? (size_t)request->attempt : choice.count;
-    size_t kept = 0;
-    for (size_t i = 0; i < inputs->count; i++) {
-        size_t attempt = attempts.of_path[i];
-        if (attempt == choice.number || (!attempt && choice.number <= choice.count))
-            inputs->paths[kept++] = inputs->paths[i];
-        else if (attempt)
-            leave_out(inputs, inputs->paths[i]);
-        else
-            free(inputs->paths[i]);
-    }
-    inputs->count = kept;
+    bool *stays = XNEWVEC(bool, inputs->count);
+    for (size_t i = 0; i < inputs->count; i++)
+        stays[i] = choice.number <= choice.count && kt_attempt_has(&attempts, choice.number, i);
     kt_attempts_free(&attempts);
+    kt_inputs_keep(inputs, stays);
+    free(stays);
     return choice;
 }
 

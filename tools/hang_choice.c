@@ -37,7 +37,7 @@ static void choose_worst(kt_hang_choice *choice, const kt_request *request)
 {
     const kt_inputs *inputs = &choice->inputs;
     kt_attempts attempts = kt_attempts_find(inputs->paths, inputs->count);
-    bool *beside = kt_attempts_beside_last(&attempts, inputs->paths, inputs->count);
+    bool *beside = kt_attempts_beside_last(&attempts);
     char **paths = XNEWVEC(char *, inputs->count + 1);
     choice->attempt.count = attempts.count ? attempts.count : 1;
     for (size_t number = 1; number <= choice->attempt.count; number++) {
@@ -45,7 +45,7 @@ static void choose_worst(kt_hang_choice *choice, const kt_request *request)
             continue;
         size_t count = 0;
         for (size_t i = 0; i < inputs->count; i++)
-            if (!attempts.of_path[i] || attempts.of_path[i] == number)
+            if (kt_attempt_has(&attempts, number, i))
                 paths[count++] = inputs->paths[i];
         keep_worse(choice, examine(request, paths, count), number);
     }

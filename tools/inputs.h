@@ -2,6 +2,7 @@
 #ifndef KT_TOOLS_INPUTS_H
 #define KT_TOOLS_INPUTS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +27,9 @@ void kt_inputs_add(kt_inputs *inputs, const char *path);
 
 /* The same for each of these, or for the default folder if there is none. */
 void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count);
+
+/* Leaves out each path whose flag is not set. */
+void kt_inputs_keep(kt_inputs *inputs, const bool *stays);
 
 void kt_inputs_free(kt_inputs *inputs);
 

@@ -1,22 +1,13 @@
 #include "analyze/attempts.h"
 
-#include <sys/stat.h>
-
 #include <kerntape/reader.h>
 
-#include "analyze/last_frame.h"
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 
-/* How far apart the clocks of two hosts are taken to be, at most. */
-#define CLOCK_SLACK_NS 30000000000
-
 typedef struct process {
-    const char *path;
-    size_t place; /* among the paths */
-    char *job, *host, *program;
-    int64_t rank, world_size, restart, start_ns, end_ns;
-    bool end_was_read;
+    kt_outline *tape;
+    size_t place;               /* among the paths */
     size_t program_ranks;       /* how many ranks of its job ran its program */
     const struct process *boss; /* the one that stands for its rank, if it does not itself */
     size_t attempt;             /* in the order that they were found, from 1 */
@@ -29,65 +20,35 @@ typedef struct {
     size_t capacity;
 } sorting;
 
-static bool describe(process *one, const char *path, size_t place)
+static int64_t end_of(const process *one)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    kerntape_reader *reader = kerntape_reader_open_as(path, KERNTAPE_READ_SERIES);
-    const kerntape_tape *tape = kerntape_reader_tape(reader);
-    bool intact = tape->frames > 0;
-    if (intact) {
-        /* A child that uses CUDA before its parent does has still begun after it. */
-        int64_t start_ns =
-            tape->process_start_ns > 0 ? tape->process_start_ns : tape->recording_start_ns;
-        *one = (process){.path = path,
-                         .place = place,
-                         .job = xstrdup(tape->job),
-                         .host = xstrdup(tape->host),
-                         .program = xstrdup(tape->program),
-                         .rank = tape->rank,
-                         .world_size = tape->world_size,
-                         .restart = tape->restart,
-                         .start_ns = start_ns,
-                         .end_ns = kt_greater(tape->end_ns, tape->start_ns)};
-    }
-    kerntape_reader_close(reader);
-    return intact;
-}
-
-static int64_t end_of(process *one)
-{
-    if (!one->end_was_read)
-        one->end_ns = kt_greater(one->end_ns, kt_last_frame_ns(one->path));
-    one->end_was_read = true;
-    return one->end_ns;
+    return kt_outline_end_ns(one->tape);
 }
 
 /* The restart count is no part of this: each node of torchrun keeps its own. */
 static int by_job(const process *a, const process *b)
 {
-    int order = kt_rising(a->rank < 0, b->rank < 0);
-    if (order || a->rank < 0)
+    int order = kt_rising(a->tape->rank < 0, b->tape->rank < 0);
+    if (order || a->tape->rank < 0)
         return order;
-    order = strcmp(a->job, b->job);
-    return order ? order : kt_rising(a->world_size, b->world_size);
+    order = strcmp(a->tape->job, b->tape->job);
+    return order ? order : kt_rising(a->tape->world_size, b->tape->world_size);
 }
 
 static int by_job_rank_and_start(const void *first, const void *second)
 {
     const process *a = first, *b = second;
     int order = by_job(a, b);
-    order = order ? order : kt_rising(a->rank, b->rank);
-    order = order ? order : kt_rising(a->start_ns, b->start_ns);
-    order = order ? order : kt_rising(a->restart, b->restart);
+    order = order ? order : kt_rising(a->tape->rank, b->tape->rank);
+    order = order ? order : kt_rising(a->tape->start_ns, b->tape->start_ns);
+    order = order ? order : kt_rising(a->tape->restart, b->tape->restart);
     return order ? order : kt_rising((int64_t)a->place, (int64_t)b->place);
 }
 
 static process *end_of_rank(process *first, const process *end)
 {
     process *next = first;
-    while (next < end && next->rank == first->rank)
+    while (next < end && next->tape->rank == first->tape->rank)
         next++;
     return next;
 }
@@ -101,14 +62,15 @@ static void count_program_ranks(process *first, const process *end)
     } *programs = NULL, *usage;
     for (int pass = 0; pass < 2; pass++)
         for (process *one = first; one < end; one++) {
-            HASH_FIND_STR(programs, one->program, usage);
+            HASH_FIND_STR(programs, one->tape->program, usage);
             if (!usage) {
                 usage = XCNEW(struct usage);
                 usage->last_rank = KERNTAPE_UNKNOWN;
-                HASH_ADD_KEYPTR(hh, programs, one->program, strlen(one->program), usage);
+                HASH_ADD_KEYPTR(hh, programs, one->tape->program, strlen(one->tape->program),
+                                usage);
             }
-            usage->ranks += pass == 0 && usage->last_rank != one->rank;
-            usage->last_rank = one->rank;
+            usage->ranks += pass == 0 && usage->last_rank != one->tape->rank;
+            usage->last_rank = one->tape->rank;
             one->program_ranks = usage->ranks;
         }
     KT_HASH_FREE(programs, free);
@@ -121,9 +83,10 @@ static size_t find_bosses(process *first, process *end)
     process *boss = NULL;
     size_t bosses = 0;
     for (process *one = first; one < end; one++) {
-        bool beside = boss && boss->restart == one->restart && !strcmp(boss->host, one->host);
+        bool beside = boss && boss->tape->restart == one->tape->restart &&
+                      !strcmp(boss->tape->host, one->tape->host);
         if (beside &&
-            (2 * one->program_ranks <= boss->program_ranks || end_of(boss) > one->start_ns)) {
+            (2 * one->program_ranks <= boss->program_ranks || end_of(boss) > one->tape->start_ns)) {
             one->boss = boss;
             continue;
         }
@@ -163,7 +126,7 @@ static void add_attempts_of_job(sorting *own, process *first, const process *end
         size_t turn = 0;
         for (const process *one = rank; one < next; one++)
             if (!one->boss)
-                starts[turn++ * most_ranks + ranks] = one->start_ns;
+                starts[turn++ * most_ranks + ranks] = one->tape->start_ns;
         ranks++;
     }
     for (size_t turn = 0; turn < count; turn++) {
@@ -177,7 +140,8 @@ static void add_attempts_of_job(sorting *own, process *first, const process *end
 static int64_t distance_ns(const sorting *own, size_t attempt, const process *one)
 {
     int64_t start_ns = own->found.items[attempt - 1].start_ns;
-    return kt_minus(kt_greater(start_ns, one->start_ns), kt_lesser(start_ns, one->start_ns));
+    return kt_minus(kt_greater(start_ns, one->tape->start_ns),
+                    kt_lesser(start_ns, one->tape->start_ns));
 }
 
 /* In their order, each in the nearest attempt that leaves room for the rest. */
@@ -211,17 +175,17 @@ static void place_job(sorting *own, process *first, process *end)
         place_rank(own, rank, next = end_of_rank(rank, end), first_attempt);
 }
 
-static bool overlap(process *a, process *b)
+static bool overlap(const process *a, const process *b)
 {
-    int64_t slack_ns = strcmp(a->host, b->host) ? CLOCK_SLACK_NS : 0;
-    return kt_minus(a->start_ns, slack_ns) <= end_of(b) &&
-           kt_minus(b->start_ns, slack_ns) <= end_of(a);
+    int64_t slack_ns = strcmp(a->tape->host, b->tape->host) ? KT_UNALIGNED_SLACK_NS : 0;
+    return kt_minus(a->tape->start_ns, slack_ns) <= end_of(b) &&
+           kt_minus(b->tape->start_ns, slack_ns) <= end_of(a);
 }
 
 static bool host_has_ranks(const sorting *own, const process *unranked, const char *host)
 {
     for (const process *ranked = own->all; ranked < unranked; ranked++)
-        if (strcmp(ranked->host, host) == 0)
+        if (strcmp(ranked->tape->host, host) == 0)
             return true;
     return false;
 }
@@ -233,10 +197,11 @@ static void place_unranked(sorting *own, process *first, const process *end)
     process *longest = NULL; /* of the latest attempt that has no ranks */
     for (process *one = first; one < end; one++) {
         const process *latest = NULL;
-        bool at_home = host_has_ranks(own, first, one->host);
+        bool at_home = host_has_ranks(own, first, one->tape->host);
         for (process *ranked = own->all; ranked < first; ranked++)
-            if ((!latest || ranked->start_ns > latest->start_ns) &&
-                (!at_home || strcmp(ranked->host, one->host) == 0) && overlap(one, ranked))
+            if ((!latest || ranked->tape->start_ns > latest->tape->start_ns) &&
+                (!at_home || strcmp(ranked->tape->host, one->tape->host) == 0) &&
+                overlap(one, ranked))
                 latest = ranked;
         if (latest) {
             one->attempt = latest->attempt;
@@ -244,7 +209,7 @@ static void place_unranked(sorting *own, process *first, const process *end)
             one->attempt = longest->attempt;
             longest = end_of(one) > end_of(longest) ? one : longest;
         } else {
-            one->attempt = add_attempt(own, one->start_ns);
+            one->attempt = add_attempt(own, one->tape->start_ns);
             longest = one;
         }
     }
@@ -280,31 +245,39 @@ static void number_by_start(sorting *own)
 kt_attempts kt_attempts_find(char *const *paths, size_t path_count)
 {
     sorting own = {.all = XCNEWVEC(process, path_count + 1),
-                   .found.of_path = XCNEWVEC(size_t, path_count + 1)};
-    for (size_t i = 0; i < path_count; i++)
-        own.count += describe(&own.all[own.count], paths[i], i);
+                   .found = {.path_count = path_count,
+                             .of_path = XCNEWVEC(size_t, path_count + 1),
+                             .outlines = XNEWVEC(kt_outline, path_count + 1)}};
+    for (size_t i = 0; i < path_count; i++) {
+        own.found.outlines[i] = kt_outline_of(paths[i]);
+        if (own.found.outlines[i].path)
+            own.all[own.count++] = (process){.tape = &own.found.outlines[i], .place = i};
+    }
     qsort(own.all, own.count, sizeof *own.all, by_job_rank_and_start);
     process *end = own.all + own.count;
     for (process *first = own.all, *next = first; first < end; first = next) {
         while (next < end && by_job(first, next) == 0)
             next++;
-        if (first->rank >= 0)
+        if (first->tape->rank >= 0)
             place_job(&own, first, next);
         else
             place_unranked(&own, first, next);
     }
     number_by_start(&own);
-    for (process *one = own.all; one < end; one++) {
-        free(one->job);
-        free(one->host);
-        free(one->program);
-    }
     free(own.all);
     return own.found;
 }
 
+bool kt_attempt_has(const kt_attempts *attempts, size_t number, size_t place)
+{
+    return !attempts->of_path[place] || attempts->of_path[place] == number;
+}
+
 void kt_attempts_free(kt_attempts *attempts)
 {
+    for (size_t i = 0; i < attempts->path_count; i++)
+        kt_outline_free(&attempts->outlines[i]);
+    free(attempts->outlines);
     free(attempts->items);
     free(attempts->of_path);
 }

@@ -4,7 +4,8 @@
 #define KT_ANALYZE_ATTEMPTS_H
 
 #include <stddef.h>
-#include <stdint.h>
+
+#include "analyze/outline.h"
 
 typedef struct kt_attempt {
     int64_t start_ns; /* of its middle process, so that one wrong clock does not move it */
@@ -13,13 +14,16 @@ typedef struct kt_attempt {
 
 typedef struct kt_attempts {
     kt_attempt *items; /* oldest first; attempt 1 is items[0] */
-    size_t count;
-    /* For each path its attempt, from 1. It is 0 for what cannot be placed: a pipe, another
-     * profiler's file, or a tape without a frame. */
-    size_t *of_path;
+    size_t count, path_count;
+    kt_outline *outlines; /* one for each path */
+    size_t *of_path;      /* each one's attempt, from 1; or 0 if it has no outline */
 } kt_attempts;
 
+/* The paths must outlast the answer. */
 kt_attempts kt_attempts_find(char *const *paths, size_t path_count);
+
+/* Whether the path in this place is read with that attempt. What cannot be placed goes with any. */
+bool kt_attempt_has(const kt_attempts *attempts, size_t number, size_t place);
 
 void kt_attempts_free(kt_attempts *attempts);
 

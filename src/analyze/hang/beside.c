@@ -1,9 +1,6 @@
 #include "analyze/hang/beside.h"
 
-#include <kerntape/reader.h>
-
-#include "analyze/hang/lives.h"
-#include "analyze/last_frame.h"
+#include "analyze/memory.h"
 #include "analyze/saturate.h"
 
 /* The tapes of processes that are all alive end within this of one another. */
@@ -15,9 +12,7 @@ typedef struct {
 
 typedef struct {
     size_t attempt; /* 0 if it does not count */
-    char *job, *host;
-    int64_t restart;
-    bool ranked;
+    const kt_outline *tape;
     span time;
 } life;
 
@@ -33,35 +28,19 @@ typedef struct {
     UT_hash_handle hh;
 } host;
 
-static life life_of(const char *path, size_t attempt)
-{
-    kerntape_reader *reader = kerntape_reader_open_as(path, KERNTAPE_READ_SERIES);
-    const kerntape_tape *tape = kerntape_reader_tape(reader);
-    life found = {0};
-    if (tape->frames)
-        found = (life){.attempt = attempt,
-                       .job = xstrdup(tape->job),
-                       .host = xstrdup(tape->host),
-                       .restart = tape->restart,
-                       .ranked = tape->rank >= 0,
-                       .time = {tape->recording_start_ns, kt_last_frame_ns(path)}};
-    kerntape_reader_close(reader);
-    return found;
-}
-
 /* A launcher may live through several attempts, so only ranks count where there are any. */
 static void sum_up(run *runs, life *lives, const life *end)
 {
     for (const life *one = lives; one < end; one++)
-        runs[one->attempt].ranked |= one->ranked;
+        runs[one->attempt].ranked |= one->attempt && one->tape->rank >= 0;
     for (life *one = lives; one < end; one++) {
         run *of = &runs[one->attempt];
-        if (!one->attempt || one->ranked != of->ranked) {
+        if (!one->attempt || (one->tape->rank >= 0) != of->ranked) {
             one->attempt = 0;
             continue;
         }
-        of->job = one->job;
-        of->restart = kt_greater(of->restart, one->restart);
+        of->job = one->tape->job;
+        of->restart = kt_greater(of->restart, one->tape->restart);
     }
 }
 
@@ -80,11 +59,11 @@ static void compare_with_last(run *runs, const kt_attempts *attempts, const life
     for (const life *one = lives; one < end; one++) {
         if (one->attempt != attempts->count)
             continue;
-        HASH_FIND_STR(hosts, one->host, home);
+        HASH_FIND_STR(hosts, one->tape->host, home);
         if (!home) {
             home = XNEW(host);
             home->time = one->time;
-            HASH_ADD_KEYPTR(hh, hosts, one->host, strlen(one->host), home);
+            HASH_ADD_KEYPTR(hh, hosts, one->tape->host, strlen(one->tape->host), home);
         }
         widen(&home->time, one->time);
         anywhere.end_ns = kt_greater(anywhere.end_ns, one->time.end_ns);
@@ -92,7 +71,7 @@ static void compare_with_last(run *runs, const kt_attempts *attempts, const life
     for (const life *one = lives; one < end; one++) {
         if (!one->attempt)
             continue;
-        HASH_FIND_STR(hosts, one->host, home);
+        HASH_FIND_STR(hosts, one->tape->host, home);
         span last = home ? home->time : anywhere;
         int64_t overlap_ns = kt_minus(one->time.end_ns, last.start_ns);
         run *of = &runs[one->attempt];
@@ -116,8 +95,9 @@ static bool is_beside(const run *own, const run *last)
     return own->lasts || (own->overlaps && !may_be_restarted);
 }
 
-bool *kt_attempts_beside_last(const kt_attempts *attempts, char *const *paths, size_t path_count)
+bool *kt_attempts_beside_last(kt_attempts *attempts)
 {
+    size_t path_count = attempts->path_count;
     bool *flags = XCNEWVEC(bool, attempts->count + 1);
     if (attempts->count < 2) {
         flags[0] = true;
@@ -125,18 +105,17 @@ bool *kt_attempts_beside_last(const kt_attempts *attempts, char *const *paths, s
     }
     life *lives = XCNEWVEC(life, path_count);
     run *runs = XCNEWVEC(run, attempts->count + 1); /* by number */
-    for (size_t i = 0; i < path_count; i++)
+    for (size_t i = 0; i < path_count; i++) {
+        kt_outline *tape = &attempts->outlines[i];
         if (attempts->of_path[i])
-            lives[i] = life_of(paths[i], attempts->of_path[i]);
+            lives[i] = (life){
+                attempts->of_path[i], tape, {tape->recording_start_ns, kt_outline_end_ns(tape)}};
+    }
     sum_up(runs, lives, lives + path_count);
     compare_with_last(runs, attempts, lives, lives + path_count);
     for (size_t number = 1; number <= attempts->count; number++)
         flags[number - 1] =
             number == attempts->count || is_beside(&runs[number], &runs[attempts->count]);
-    for (size_t i = 0; i < path_count; i++) {
-        free(lives[i].job);
-        free(lives[i].host);
-    }
     free(lives);
     free(runs);
     return flags;

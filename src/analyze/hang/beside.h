@@ -7,8 +7,7 @@
 
 #include "analyze/attempts.h"
 
-/* Of the paths that gave `attempts`: a flag for each of its items, as an array to free. The last
- * one's is set. */
-bool *kt_attempts_beside_last(const kt_attempts *attempts, char *const *paths, size_t path_count);
+/* A flag for each attempt, as an array to free. The last one's is set. */
+bool *kt_attempts_beside_last(kt_attempts *attempts);
 
 #endif

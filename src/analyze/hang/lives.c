@@ -1,6 +1,7 @@
 #include "analyze/hang/lives.h"
 
 #include "analyze/hang/inference.h"
+#include "analyze/outline.h"
 #include "analyze/saturate.h"
 
 #define SECOND_NS INT64_C(1000000000)

@@ -4,9 +4,6 @@
 
 #include "analyze/hang/channels.h"
 
-/* How far apart the clocks of hosts that share no collective are taken to be, at most. */
-#define KT_UNALIGNED_SLACK_NS INT64_C(30000000000)
-
 /* Puts the hosts on one clock, to within seconds, and finds the tapes that stopped early. */
 void kt_lives_align(kt_hang *hang);
 
