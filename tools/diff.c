@@ -23,8 +23,7 @@ static bool read_side(kt_reading *reading, kt_side *side, const char *operand)
 static void tell_of_unjudged(const kt_diff *diff, double share)
 {
     const kt_change *outside = &diff->outside.total;
-    double steady_ns = (double)diff->step.ns[0] * kt_side_units(diff->sides, true) /
-                       kt_side_units(diff->sides, false);
+    double steady_ns = (double)diff->step.ns[0] * kt_side_steps_each(diff->sides);
     double over_ns = (double)kt_delta_ns(outside) - outside->margin_ns;
     if (diff->per_step && outside->known && over_ns > share * (steady_ns + (double)outside->ns[0]))
         kt_warn("--fail-over judged only the steady steps, since the runs differ in length; "

@@ -157,7 +157,7 @@ static figures figures_of(const kt_side *side, kt_stretch stretch, const kt_diff
         add_phase(&own, side, 1, part_of);
     double units = kt_side_units(side, stretch == KT_STEADY_STEP);
     double steps = stretch == KT_OUTSIDE_STEPS ? 0 : kt_side_units(side, true) / units;
-    own.steps = kt_side_units(side, true) / kt_side_units(side, false);
+    own.steps = kt_side_steps_each(side);
     for (size_t part = 0; part <= TOTAL; part++) {
         own.ns[part] /= units;
         own.sampling_ns[part] /= units;

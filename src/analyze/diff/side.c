@@ -215,6 +215,11 @@ double kt_side_units(const kt_side *side, bool per_step)
     return (double)kt_greater(units, 1);
 }
 
+double kt_side_steps_each(const kt_side *side)
+{
+    return kt_side_units(side, true) / kt_side_units(side, false);
+}
+
 void kt_side_free(kt_side *side)
 {
     if (side->process)

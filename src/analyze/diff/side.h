@@ -54,6 +54,9 @@ kt_sum kt_shaped_sum(const kt_shaped *shaped, bool per_step);
 /* What a sum is divided by: the number of steady steps, or of processes. At least 1. */
 double kt_side_units(const kt_side *side, bool per_step);
 
+/* The steady steps of a process, on average. */
+double kt_side_steps_each(const kt_side *side);
+
 void kt_side_free(kt_side *side);
 
 #endif
