@@ -227,7 +227,8 @@ const kt_command kt_command_ranks = {
     .operands = KT_READING_OPERANDS,
     .details = "Matches collectives across ranks, follows the waits to their origin, and compares "
                "that rank's\nkernels, work, host and transfers with those of like ranks. It needs "
-               "the tapes of all ranks, or\nnearly; --rank only chooses rows.\n" KT_READING_DETAILS,
+               "the tapes of all ranks, or\nnearly; --rank only chooses rows. --kernel, --stream "
+               "and --device do not apply.\n" KT_READING_DETAILS,
     .flag_groups = KT_FLAGS_READ | KT_FLAGS_TOP | KT_FLAGS_LAST_ATTEMPT,
     .perform = perform,
 };

@@ -56,7 +56,7 @@ const kt_command kt_command_report = {
     .details =
         "Gives the findings, ranked by the time that they cost, and splits the wall time. It "
         "judges the\nsteady steps, unless --step, --from or --to say otherwise. CSV has a "
-        "row for each finding.\n" KT_READING_DETAILS,
+        "row for each finding. --stream\ndoes not apply.\n" KT_READING_DETAILS,
     .flag_groups = KT_FLAGS_READ | KT_FLAGS_TOP | KT_FLAGS_HTML,
     .perform = perform,
 };
