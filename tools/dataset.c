@@ -15,17 +15,11 @@
 #include "output/partition.h"
 
 typedef struct {
-    int64_t id;
-    const char *path;
-    UT_hash_handle hh;
-} written_tape;
-
-typedef struct {
     const char *name;
     kt_parquet *parquet;
     bool declared[KT_RELATION_COUNT];
     bool failed; /* to write, which ends the export */
-    written_tape *written;
+    bool wrote_any;
 
     /* Of the current tape. */
     kt_partition place;
@@ -84,12 +78,8 @@ static char *folder_of(const dataset *own, kt_relation table)
 /* Whether the current tape would add rows that the folder already has, which it then says. */
 static bool is_repeat(const dataset *own, const char *path)
 {
-    const written_tape *twin;
-    HASH_FIND(hh, own->written, &own->place.id, sizeof own->place.id, twin);
-    if (twin)
-        kt_warn("%s is left out: it is of the same process as %s", path, twin->path);
-    if (twin || !own->place.is_segment)
-        return twin != NULL;
+    if (!own->place.is_segment)
+        return false;
     char *whole = folder_of(own, KT_RELATION_tapes);
     whole = reconcat(whole, whole, "/", own->place.process, KT_PARQUET_ENDING, NULL);
     bool exists = !access(whole, F_OK);
@@ -184,10 +174,8 @@ static void end_tape(void *state, const kt_source *source)
         own->failed = true;
     } else if (source->cut_short) {
         kt_say("%s was not exported", source->path);
-    } else if (publish(own)) {
-        written_tape *done = XNEW(written_tape);
-        *done = (written_tape){.id = own->place.id, .path = source->path};
-        HASH_ADD(hh, own->written, id, sizeof done->id, done);
+    } else {
+        own->wrote_any |= publish(own);
     }
     free(error);
 }
@@ -226,7 +214,5 @@ bool kt_export_dataset(kt_reading *reading, const char *folder)
     }
     free(drafts_path);
     kt_parquet_free(own.parquet);
-    bool wrote_any = own.written != NULL;
-    KT_HASH_FREE(own.written, free);
-    return wrote_any;
+    return own.wrote_any;
 }

@@ -6,7 +6,7 @@
 static void perform(const kt_request *request)
 {
     kt_reading reading;
-    kt_reading_open(&reading, request);
+    kt_reading_open_each(&reading, request);
     reading.uses_calls = true;
     kt_row blank;
     kt_dump_header(&blank);

@@ -4,6 +4,7 @@
 
 #include "analyze/memory.h"
 #include "analyze/now.h"
+#include "copies.h"
 #include "messages.h"
 #include "output/units.h"
 
@@ -139,14 +140,26 @@ static void conclude(const watch *own, bool read_any)
         kt_tell_folded(trouble_words[kind], own->troubles[kind]);
 }
 
-void kt_reading_open(kt_reading *reading, const kt_request *request)
+static void open_inputs(kt_reading *reading, const kt_request *request, bool with_copies)
 {
     *reading = (kt_reading){0};
     kt_inputs_add_named(&reading->inputs, request->operands, request->operand_count);
+    if (!with_copies)
+        kt_drop_copies(&reading->inputs);
     reading->attempt = kt_choose_attempt(&reading->inputs, request);
     kt_tell_attempt(reading->attempt, request);
     kt_tell_mixed_attempts(&reading->inputs, request);
     kt_scan_init(&reading->scan, reading->inputs.paths, reading->inputs.count, &request->filter);
+}
+
+void kt_reading_open(kt_reading *reading, const kt_request *request)
+{
+    open_inputs(reading, request, false);
+}
+
+void kt_reading_open_each(kt_reading *reading, const kt_request *request)
+{
+    open_inputs(reading, request, true);
 }
 
 int64_t kt_reading_open_whole(kt_reading *reading, const kt_request *request)

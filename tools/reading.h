@@ -22,6 +22,9 @@ typedef struct kt_reading {
 
 void kt_reading_open(kt_reading *reading, const kt_request *request);
 
+/* For a command that shows files and not a job, so that copies of a tape stay in. */
+void kt_reading_open_each(kt_reading *reading, const kt_request *request);
+
 /* For an analysis of the job's calls that filters them itself, since those left out bear on the
  * others. Only --rank applies to the scan. Returns the origin of --from and --to. */
 int64_t kt_reading_open_whole(kt_reading *reading, const kt_request *request);

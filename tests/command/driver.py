@@ -43,10 +43,10 @@ class Kerntape:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.env["TERM"] = "xterm"
 
-    def write(self, tape, name="kerntape-out/a.ktape", launches_per_frame=4096):
-        """Takes a Tape, a list of launches and calls, or bytes."""
+    def write(self, tape, name="kerntape-out/a.ktape", launches_per_frame=4096, **process):
+        """Takes a Tape, bytes, or a list of launches and calls with any fields of their Tape."""
         if isinstance(tape, list):
-            tape = Tape().add(*tape)
+            tape = Tape(**process).add(*tape)
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(tape if isinstance(tape, bytes) else encode(tape, launches_per_frame))

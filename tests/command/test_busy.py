@@ -49,7 +49,7 @@ def test_overlap_counts_once(kerntape, order):
 def test_devices_and_tapes_add_up(kerntape):
     launches = [launch("k", 100, 0), launch("k", 100, 0, device=1), launch("k", 100, 50)]
     kerntape.write(launches, "kerntape-out/a.ktape")
-    kerntape.write(launches, "kerntape-out/b.ktape")
+    kerntape.write(launches, "kerntape-out/b.ktape", pid=101)
     summary = kerntape.summary("stats")
     assert (summary["kernel_sum_ns"], summary["busy_ns"], summary["busy_share"]) == (600, 500, 1)
     assert kerntape.summary("stats", "--device", "0")["busy_ns"] == 300

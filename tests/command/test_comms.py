@@ -189,7 +189,7 @@ def test_sampled_totals_are_within_their_intervals(kerntape):
 
 def test_a_rank_without_timings_goes_by_the_others(kerntape):
     kerntape.write(carried(1, timing=NOT_SAMPLED), "0.ktape")
-    kerntape.write(carried(1), "1.ktape")
+    kerntape.write(carried(1), "1.ktape", pid=101)
     assert table(kerntape.rows("comms", "."), "calls timed total_ns") == [(2, 1, 2 * MS)]
 
 
@@ -201,7 +201,7 @@ def test_creation_times(kerntape):
     split = creation("ncclCommSplit", MS, communicator=5, parent=COMMUNICATOR, size=2)
     others = [creation("ncclCommDestroy", GB), creation("ncclCommInitRank", GB, result=2)]
     kerntape.write([creation("ncclCommInitRank", 9 * MS), split, *others], "0.ktape")
-    kerntape.write([creation("ncclCommInitRank", 7 * MS), *carried(1)], "1.ktape")
+    kerntape.write([creation("ncclCommInitRank", 7 * MS), *carried(1)], "1.ktape", pid=101)
     answer = kerntape.json("comms", ".")
     assert answer["rows"][0]["creation_ns"] == 9 * MS
     assert [tuple(each.values()) for each in answer["summary"]["communicators"]] == [

@@ -61,10 +61,11 @@ def test_nonsense_under_a_good_checksum_never_crashes(kerntape):
     rng = random.Random(8)
     tape = Tape([launch(f"_Z1kILi{n % 3}EEvv", n, frames_late=n % 2) for n in range(20)])
     tape.launches[4:6] = [replay(["a", None, "b"], window=1), copied("ab", [5, 6], weight=3)]
-    first, *rest = split(tape, 10)
-    content = content_of(first)
     for n in range(1000):
-        changed = bytearray(content)
+        tape.host = f"node{n}"
+        tape.pid = 1000 + n
+        first, *rest = split(tape, 10)
+        changed = bytearray(content_of(first))
         for _ in range(rng.randrange(1, 4)):
             at = rng.randrange(len(changed))
             changed[at : at + 1] = rng.choice([rng.randbytes(1), b"\x01", b"\xff"])
@@ -91,7 +92,7 @@ def test_an_intact_tape_gives_no_warning(kerntape):
 
 def test_warnings_fold_over_many_tapes(kerntape):
     for rank in range(40):
-        kerntape.write(b"".join(frames(closed=False)), f"kerntape-out/{rank}.ktape")
+        kerntape.write(b"".join(frames(closed=False, rank=rank)), f"kerntape-out/{rank}.ktape")
     warnings = kerntape("stats").stderr.splitlines()
     assert len(warnings) == 4
     assert "tapes that are not closed: 40 in all" in warnings[-1]

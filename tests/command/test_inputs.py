@@ -3,12 +3,14 @@
 import gzip
 import os
 import random
+from pathlib import Path
 
 import pytest
 import zstandard
 from command.driver import launch
 from support.tapefile import Tape, encode, encode_frame, split
 
+TAPES = Path(__file__).parents[1] / "tapes"
 COMMANDS = ["dump", "stats", "info"]
 GOOD = encode(Tape([launch()]))
 BAD = {
@@ -45,6 +47,18 @@ def test_folders_are_searched_in_order_and_no_file_is_read_twice(kerntape):
         "t/u/b.ktape",
         "t/notes.txt",
     ]
+
+
+@pytest.mark.parametrize("longest", "abc")
+def test_of_copies_of_a_tape_the_one_that_ends_last_counts(kerntape, longest):
+    whole = (TAPES / "report/healthy.ktape").read_bytes()
+    for name in "abc":
+        kerntape.write(whole if name == longest else whole[:30_000], f"t/{name}.ktape")
+    for command in ("stats", "report", "steps", "launches"):
+        assert kerntape.json(command, "t") == kerntape.json(command, f"t/{longest}.ktape")
+    warnings = kerntape("stats", "t").stderr
+    assert [name for name in "abc" if f"t/{name}.ktape is left out" not in warnings] == [longest]
+    assert len(paths(kerntape, "t")) == 3
 
 
 def test_the_default_folder(kerntape):

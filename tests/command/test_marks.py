@@ -5,9 +5,9 @@ from support import tapefile
 from support.tapefile import PAUSE, RESUME, START_NS, STEP, Tape
 
 
-def marked(*kinds):
+def marked(*kinds, pid=100):
     marks = [{"kind": kind, "time_ns": START_NS + n, "tid": n} for n, kind in enumerate(kinds)]
-    return Tape([launch()], marks=marks)
+    return Tape([launch()], pid=pid, marks=marks)
 
 
 def test_dump_gives_each_mark_of_a_known_kind(kerntape):
@@ -25,7 +25,7 @@ def test_dump_gives_each_mark_of_a_known_kind(kerntape):
 
 def test_they_are_counted_and_are_no_launches(kerntape):
     kerntape.write(marked(STEP, PAUSE, RESUME, STEP, STEP), "kerntape-out/a.ktape")
-    kerntape.write(marked(PAUSE), "kerntape-out/b.ktape")
+    kerntape.write(marked(PAUSE, pid=101), "kerntape-out/b.ktape")
     answer = kerntape.json("info")
     counts = [
         (r["launches"], r["steps"], r["pauses"]) for r in [*answer["rows"], answer["summary"]]

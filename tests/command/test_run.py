@@ -235,8 +235,9 @@ def recording(*copies):
 
 
 def test_the_summary_covers_exactly_this_run(kerntape):
-    kerntape.write([launch(f"k{n}", 1000 * (n + 1)) for n in range(8)], "new")
-    job = recording(("new", 1, ""), ("new", 2, ""), ("new", 2, "-1"))
+    for pid, name in enumerate("abc", 1):
+        kerntape.write([launch(f"k{n}", 1000 * (n + 1)) for n in range(8)], name, pid=pid)
+    job = recording(("a", 1, ""), ("b", 2, ""), ("c", 2, "-1"))
     for pattern in ("'my tapes'", r"'my tapes'/\*-\w{8}\*\.ktape"):  # the second run has company
         result = kerntape("run", "-o", "my tapes", *job, status=3)
         assert result.stdout == ""

@@ -48,7 +48,7 @@ def test_percentiles_stay_within_the_extremes(kerntape):
 
 def test_equal_names_merge_across_tapes(kerntape):
     kerntape.write([launch("other"), launch("_Z5scalePf", 10)], "kerntape-out/a.ktape")
-    kerntape.write([launch("scale(float*)", 30, registers=64)], "kerntape-out/b.ktape")
+    kerntape.write([launch("scale(float*)", 30, registers=64)], "kerntape-out/b.ktape", pid=101)
     answer = kerntape.json("stats")
     assert [(row["name"], row["launches"], row["total_ns"]) for row in answer["rows"]] == [
         ("other", 1, 1000),

@@ -1,0 +1,10 @@
+/* Leaves out copies of a tape, whose launches would otherwise count twice. */
+#ifndef KT_TOOLS_COPIES_H
+#define KT_TOOLS_COPIES_H
+
+#include "inputs.h"
+
+/* Of one process's tapes it keeps the one that ends last, and warns of the others. */
+void kt_drop_copies(kt_inputs *inputs);
+
+#endif
