@@ -84,3 +84,11 @@ def test_ranks_on_a_job_with_a_killed_rank(kerntape):
 @pytest.mark.parametrize("name", ["kill", "size", "skip", "sleep", "spin"])
 def test_a_few_steps_before_a_hang_get_no_rank_blamed(kerntape, name):
     assert kerntape.summary("ranks", TAPES / "hang" / name)["blamed"] == 0
+
+
+def test_every_real_tape_has_a_bias_of_a_few_microseconds(kerntape):
+    """A calibration that was disturbed would put all of a tape's times wrong."""
+    for tape in kerntape.rows("info", TAPES):
+        for device in tape["devices"]:
+            biases = device["idle_bias_ns"], device["backlog_bias_ns"]
+            assert all(1000 < bias < 5000 for bias in biases), tape["path"]
