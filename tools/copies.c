@@ -17,9 +17,8 @@ typedef struct {
 /* Segments that are read alone are parts of one tape, and no copies of each other. */
 static char *process_of(const kt_outline *tape)
 {
-    kt_path head;
-    return xasprintf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRIu64 " %s", tape->pid, tape->rank,
-                     tape->recording_start_ns, kt_segment_of(tape->path, &head), tape->host);
+    return xasprintf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s", tape->pid, tape->rank,
+                     tape->recording_start_ns, tape->segment, tape->host);
 }
 
 static void free_original(original *own)

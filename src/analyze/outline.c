@@ -30,6 +30,7 @@ kt_outline kt_outline_of(const char *path)
                              .restart = tape->restart,
                              .start_ns = start_ns,
                              .recording_start_ns = tape->recording_start_ns,
+                             .segment = tape->summarised ? 0 : tape->segment,
                              .end_ns = kt_greater(tape->end_ns, tape->start_ns)};
     }
     kerntape_reader_close(reader);

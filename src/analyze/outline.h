@@ -14,6 +14,7 @@ typedef struct kt_outline {
     int64_t pid, rank, world_size, restart;
     int64_t start_ns; /* of the process, or of the recording if that is not known */
     int64_t recording_start_ns;
+    int64_t segment; /* by its content, whatever its name; 0 for a tape's first file */
 
     /* The outline's own. */
     int64_t end_ns;

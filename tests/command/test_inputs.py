@@ -61,6 +61,14 @@ def test_of_copies_of_a_tape_the_one_that_ends_last_counts(kerntape, longest):
     assert len(paths(kerntape, "t")) == 3
 
 
+def test_renamed_segments_are_no_copies_of_each_other(kerntape):
+    segments = sorted((TAPES.parent / "golden/format1_long").glob("*.seg*"))[:3]
+    for number, segment in enumerate(segments):
+        kerntape.write(segment.read_bytes(), f"t/{number}.ktape")
+    launches = sum(kerntape.summary("stats", segment)["launches"] for segment in segments)
+    assert kerntape.summary("stats", "t")["launches"] == launches > 0
+
+
 def test_the_default_folder(kerntape):
     kerntape.write(GOOD, "kerntape-out/a.ktape")
     kerntape.write(GOOD, "elsewhere/b.ktape")
