@@ -17,7 +17,7 @@ def verdicts(result):
 
 
 def test_a_hog_on_the_same_core(tapes):
-    result = named(tapes, "hog")
+    result = named(tapes, "hog", awake_only=True)
     assert result.summary["finding"] == "descheduled"
 
 

@@ -8,6 +8,8 @@
  *   first  it was the kernel's first launch                the same
  *   quiet  never                                           0
  *
+ * `slept` is 1 if the thread gave up its core of its own accord since the slow call before.
+ *
  * `background` is `queue` with a second thread, "comm", that now and then launches a kernel and
  * records an event in a stream of its own, as one that drives NCCL does.
  */
@@ -19,6 +21,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -42,6 +45,7 @@ static struct slow_call {
     const char *name;
     int64_t launches_before, evidence;
     bool planted;
+    bool slept;
 } slow_calls[MOST_SPANS];
 static size_t slow_count;
 static int64_t launches, records;
@@ -64,6 +68,16 @@ static int64_t now_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+static bool has_slept(void)
+{
+    static long sleeps;
+    struct rusage usage;
+    MUST(getrusage(RUSAGE_THREAD, &usage));
+    bool slept = usage.ru_nvcsw > sleeps;
+    sleeps = usage.ru_nvcsw;
+    return slept;
+}
+
 /* Records the event if there is no function. */
 static void timed_call(CUfunction function, uint64_t kernel_ns, CUevent event, bool first)
 {
@@ -72,11 +86,10 @@ static void timed_call(CUfunction function, uint64_t kernel_ns, CUevent event, b
     turns = hog_turns - turns;
     int64_t end_ns = now_ns();
     if (end_ns - start_ns >= SLOW_NS && slow_count < MOST_SPANS)
-        slow_calls[slow_count++] = (struct slow_call){{start_ns, end_ns},
-                                                      function ? "cuLaunchKernel" : "cuEventRecord",
-                                                      launches,
-                                                      turns + first,
-                                                      turns > 0 || first};
+        slow_calls[slow_count++] =
+            (struct slow_call){{start_ns, end_ns}, function ? "cuLaunchKernel" : "cuEventRecord",
+                               launches,           turns + first,
+                               turns > 0 || first, has_slept()};
     ++*(function ? &launches : &records);
 }
 
@@ -267,10 +280,10 @@ static const struct mode {
 static void print_truth(void)
 {
     size_t planted = 0;
-    puts("call,tid,start_ns,end_ns,planted,evidence");
+    puts("call,tid,start_ns,end_ns,planted,evidence,slept");
     for (const struct slow_call *call = slow_calls; call < slow_calls + slow_count; call++) {
-        printf("%s,%d,%" PRId64 ",%" PRId64 ",%d,%" PRId64 "\n", call->name, getpid(),
-               call->span.start_ns, call->span.end_ns, call->planted, call->evidence);
+        printf("%s,%d,%" PRId64 ",%" PRId64 ",%d,%" PRId64 ",%d\n", call->name, getpid(),
+               call->span.start_ns, call->span.end_ns, call->planted, call->evidence, call->slept);
         planted += call->planted;
     }
     fprintf(stderr, "%" PRId64 " launches, %" PRId64 " event records, %zu slow, %zu planted\n",
