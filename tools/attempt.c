@@ -14,8 +14,8 @@ kt_attempt_choice kt_choose_attempt(kt_inputs *inputs, const kt_request *request
     bool *stays = XNEWVEC(bool, inputs->count);
     for (size_t i = 0; i < inputs->count; i++)
         stays[i] = choice.number <= choice.count && kt_attempt_has(&attempts, choice.number, i);
+    kt_inputs_keep(inputs, attempts.outlines, stays);
     kt_attempts_free(&attempts);
-    kt_inputs_keep(inputs, stays);
     free(stays);
     return choice;
 }

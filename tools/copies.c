@@ -8,9 +8,8 @@
 #include "reading.h"
 
 typedef struct {
-    kt_outline outline;
     char *process; /* the key */
-    size_t place;  /* among the inputs */
+    kt_outline *kept;
     UT_hash_handle hh;
 } original;
 
@@ -23,41 +22,56 @@ static char *process_of(const kt_outline *tape)
 
 static void free_original(original *own)
 {
-    kt_outline_free(&own->outline);
     free(own->process);
     free(own);
 }
 
+/* The tape that is kept so far for its process. If there is none, it becomes that. */
+static original *original_of(original **originals, kt_outline *tape)
+{
+    char *process = process_of(tape);
+    original *own;
+    HASH_FIND_STR(*originals, process, own);
+    if (own) {
+        free(process);
+        return own;
+    }
+    own = XNEW(original);
+    *own = (original){.process = process, .kept = tape};
+    HASH_ADD_KEYPTR(hh, *originals, process, strlen(process), own);
+    return own;
+}
+
 void kt_drop_copies(kt_inputs *inputs)
 {
-    if (inputs->count < 2)
+    size_t count = inputs->count;
+    if (count < 2)
         return;
-    original *originals = NULL, *kept;
-    bool *stays = XNEWVEC(bool, inputs->count);
+    original *originals = NULL;
+    kt_outline *outlines = XNEWVEC(kt_outline, count);
+    bool *stays = XNEWVEC(bool, count);
     int64_t copies = 0;
-    for (size_t i = 0; i < inputs->count; i++) {
-        kt_outline outline = kt_outline_of(inputs->paths[i]);
+    for (size_t i = 0; i < count; i++) {
+        kt_outline *tape = &outlines[i];
+        *tape = kt_outline_of(inputs->paths[i]);
         stays[i] = true;
-        if (!outline.path)
+        original *own = tape->path ? original_of(&originals, tape) : NULL;
+        if (!own || own->kept == tape)
             continue;
-        original *own = XNEW(original);
-        *own = (original){.outline = outline, .process = process_of(&outline), .place = i};
-        HASH_FIND_STR(originals, own->process, kept);
-        if (!kept || kt_outline_end_ns(&own->outline) > kt_outline_end_ns(&kept->outline)) {
-            original *newer = own;
-            HASH_REPLACE_STR(originals, process, newer, own);
-            kept = newer;
+        const kt_outline *copy = tape;
+        if (kt_outline_end_ns(tape) > kt_outline_end_ns(own->kept)) {
+            copy = own->kept;
+            own->kept = tape;
         }
-        if (!own)
-            continue;
+        stays[copy - outlines] = false;
         if (copies++ < KT_WARNINGS_BEFORE_FOLDING)
-            kt_warn("%s is left out: it is of the same process as %s", own->outline.path,
-                    kept->outline.path);
-        stays[own->place] = false;
-        free_original(own);
+            kt_warn("%s is left out: it is of the same process as %s", copy->path, own->kept->path);
     }
     kt_tell_folded("copies that are left out", copies);
     KT_HASH_FREE(originals, free_original);
-    kt_inputs_keep(inputs, stays);
+    kt_inputs_keep(inputs, outlines, stays);
+    for (size_t i = 0; i < count; i++)
+        kt_outline_free(&outlines[i]);
+    free(outlines);
     free(stays);
 }

@@ -5,8 +5,6 @@
 #include <fts.h>
 #include <sys/stat.h>
 
-#include <kerntape/reader.h>
-
 #include "analyze/last_frame.h"
 #include "analyze/memory.h"
 #include "messages.h"
@@ -142,19 +140,7 @@ void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count)
         kt_inputs_add(inputs, kt_default_folder());
 }
 
-/* With its segments. A pipe is not opened, since that may wait for ever. */
-static uint64_t bytes_of(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return 0;
-    kerntape_reader *reader = kerntape_reader_open_as(path, KERNTAPE_READ_SERIES);
-    uint64_t bytes = kerntape_reader_tape(reader)->bytes;
-    kerntape_reader_close(reader);
-    return bytes;
-}
-
-void kt_inputs_keep(kt_inputs *inputs, const bool *stays)
+void kt_inputs_keep(kt_inputs *inputs, const kt_outline *outlines, const bool *stays)
 {
     size_t kept = 0;
     for (size_t i = 0; i < inputs->count; i++) {
@@ -162,7 +148,7 @@ void kt_inputs_keep(kt_inputs *inputs, const bool *stays)
             inputs->paths[kept++] = inputs->paths[i];
             continue;
         }
-        uint64_t bytes = bytes_of(inputs->paths[i]);
+        uint64_t bytes = outlines[i].bytes;
         inputs->bytes -= bytes <= inputs->bytes ? bytes : 0;
         free(inputs->paths[i]);
     }

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "analyze/outline.h"
 #include "tape/series.h"
 
 /* Starts as zeros. */
@@ -28,8 +29,8 @@ void kt_inputs_add(kt_inputs *inputs, const char *path);
 /* The same for each of these, or for the default folder if there is none. */
 void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count);
 
-/* Leaves out each path whose flag is not set. */
-void kt_inputs_keep(kt_inputs *inputs, const bool *stays);
+/* Leaves out each path whose flag is not set. Both arrays have an item for each path. */
+void kt_inputs_keep(kt_inputs *inputs, const kt_outline *outlines, const bool *stays);
 
 void kt_inputs_free(kt_inputs *inputs);
 

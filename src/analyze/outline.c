@@ -31,6 +31,7 @@ kt_outline kt_outline_of(const char *path)
                              .start_ns = start_ns,
                              .recording_start_ns = tape->recording_start_ns,
                              .segment = tape->summarised ? 0 : tape->segment,
+                             .bytes = tape->bytes,
                              .end_ns = kt_greater(tape->end_ns, tape->start_ns)};
     }
     kerntape_reader_close(reader);

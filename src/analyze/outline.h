@@ -15,6 +15,7 @@ typedef struct kt_outline {
     int64_t start_ns; /* of the process, or of the recording if that is not known */
     int64_t recording_start_ns;
     int64_t segment; /* by its content, whatever its name; 0 for a tape's first file */
+    uint64_t bytes;  /* with its segments */
 
     /* The outline's own. */
     int64_t end_ns;
