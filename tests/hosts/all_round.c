@@ -32,6 +32,7 @@ static _Thread_local CUmodule module;
 static _Thread_local CUstream streams[2];
 static _Thread_local CUdeviceptr buffers[2];
 static _Thread_local uint32_t *host;
+static _Atomic(CUstream) rivals_stream; /* in which it captures */
 
 static const char *own(const char *name)
 {
@@ -107,10 +108,11 @@ static void use_streams(void)
 static CUgraph capture(const char *name, uint64_t ns)
 {
     CUgraph graph = NULL;
-    /* A global capture that the rival is stuck in would forbid the job's own calls. */
-    CUstreamCaptureMode mode =
-        is_rival ? CU_STREAM_CAPTURE_MODE_THREAD_LOCAL : CU_STREAM_CAPTURE_MODE_GLOBAL;
-    TRY(cuStreamBeginCapture(streams[0], mode));
+    if (is_rival)
+        rivals_stream = streams[0];
+    /* Only a relaxed capture can be ended by another thread. */
+    TRY(cuStreamBeginCapture(streams[0], is_rival ? CU_STREAM_CAPTURE_MODE_RELAXED
+                                                  : CU_STREAM_CAPTURE_MODE_GLOBAL));
     TRY(spin(kernel(name), streams[0], ns));
     run(kernel(ns % 2 ? "beside_one_capture" : "beside_another"), streams[1], US);
     TRY(spin(kernel("last"), streams[0], ns));
@@ -259,6 +261,14 @@ static void *rival(void *unused)
     return unused;
 }
 
+/* With or without the library, a context cannot be synchronised while a stream of it captures. */
+static void end_any_capture_of_the_rival(void)
+{
+    CUgraph graph = NULL;
+    if (rivals_stream && cuStreamEndCapture(rivals_stream, &graph) == CUDA_SUCCESS)
+        TRY(cuGraphDestroy(graph));
+}
+
 int main(int argc, char **argv)
 {
     TRY(cuInit(0));
@@ -268,6 +278,7 @@ int main(int argc, char **argv)
     for (; argc > 1 && access(argv[1], F_OK) != 0; usleep(10000))
         if (rival_has_ended)
             return 3;
+    end_any_capture_of_the_rival();
     work();
     return 0;
 }

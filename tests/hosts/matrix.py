@@ -62,7 +62,8 @@ def play(way, folder, *arguments, **variables):
     if not way.serial:
         return Outcome(sorted(lines), done.stderr, sorted(each.name for each in ran))
     ran.sort(key=lambda each: each.start_ns)
-    assert all(one.end_ns <= other.start_ns for one, other in pairwise(ran)), "kernels overlapped"
+    for one, other in pairwise(ran):
+        assert one.end_ns <= other.start_ns, f"{one.name} overlapped {other.name}; printed {lines}"
     return Outcome(lines, done.stderr, [(each.name, each.argument) for each in ran])
 
 

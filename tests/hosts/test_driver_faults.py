@@ -174,3 +174,9 @@ def test_a_thread_that_never_returns_from_our_call_holds_up_no_other(sites):
         if site.thread != RESOLVER and site.turn == 1 and site.way is not NCCL
     ]
     assert_met(chosen, try_all(work_beside_a_stuck_thread, chosen))
+
+
+def test_a_thread_that_is_stuck_in_its_own_capture_holds_up_no_other(tmp_path):
+    """Above, the sampler's lots lead there only now and then."""
+    _, _, met = record(WAYS[0], tmp_path, "cuStreamEndCapture:block=3600s@1", tmp_path / "faults")
+    assert [call for call, _, _ in met] == ["cuStreamEndCapture"]
