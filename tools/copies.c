@@ -42,6 +42,11 @@ static original *original_of(original **originals, kt_outline *tape)
     return own;
 }
 
+void kt_warn_of_copy(const char *copy, const char *kept)
+{
+    kt_warn("%s is left out: it is of the same process as %s", copy, kept);
+}
+
 void kt_drop_copies(kt_inputs *inputs)
 {
     size_t count = inputs->count;
@@ -65,7 +70,7 @@ void kt_drop_copies(kt_inputs *inputs)
         }
         stays[copy - outlines] = false;
         if (copies++ < KT_WARNINGS_BEFORE_FOLDING)
-            kt_warn("%s is left out: it is of the same process as %s", copy->path, own->kept->path);
+            kt_warn_of_copy(copy->path, own->kept->path);
     }
     kt_tell_folded("copies that are left out", copies);
     KT_HASH_FREE(originals, free_original);

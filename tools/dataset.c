@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "analyze/memory.h"
+#include "copies.h"
 #include "drafts.h"
 #include "messages.h"
 #include "output/duckdb.h"
@@ -15,11 +16,17 @@
 #include "output/partition.h"
 
 typedef struct {
+    int64_t id;
+    const char *path;
+    UT_hash_handle hh;
+} written_tape;
+
+typedef struct {
     const char *name;
     kt_parquet *parquet;
     bool declared[KT_RELATION_COUNT];
     bool failed; /* to write, which ends the export */
-    bool wrote_any;
+    written_tape *written;
 
     /* Of the current tape. */
     kt_partition place;
@@ -78,8 +85,12 @@ static char *folder_of(const dataset *own, kt_relation table)
 /* Whether the current tape would add rows that the folder already has, which it then says. */
 static bool is_repeat(const dataset *own, const char *path)
 {
-    if (!own->place.is_segment)
-        return false;
+    const written_tape *twin;
+    HASH_FIND(hh, own->written, &own->place.id, sizeof own->place.id, twin);
+    if (twin)
+        kt_warn_of_copy(path, twin->path); /* a pipe, which kt_drop_copies cannot look into */
+    if (twin || !own->place.is_segment)
+        return twin != NULL;
     char *whole = folder_of(own, KT_RELATION_tapes);
     whole = reconcat(whole, whole, "/", own->place.process, KT_PARQUET_ENDING, NULL);
     bool exists = !access(whole, F_OK);
@@ -174,8 +185,10 @@ static void end_tape(void *state, const kt_source *source)
         own->failed = true;
     } else if (source->cut_short) {
         kt_say("%s was not exported", source->path);
-    } else {
-        own->wrote_any |= publish(own);
+    } else if (publish(own)) {
+        written_tape *done = XNEW(written_tape);
+        *done = (written_tape){.id = own->place.id, .path = source->path};
+        HASH_ADD(hh, own->written, id, sizeof done->id, done);
     }
     free(error);
 }
@@ -214,5 +227,7 @@ bool kt_export_dataset(kt_reading *reading, const char *folder)
     }
     free(drafts_path);
     kt_parquet_free(own.parquet);
-    return own.wrote_any;
+    bool wrote_any = own.written != NULL;
+    KT_HASH_FREE(own.written, free);
+    return wrote_any;
 }

@@ -74,6 +74,12 @@ def test_a_copy_of_a_tape_is_left_out(kerntape, export):
     assert launches(kerntape) == 10
 
 
+def test_a_piped_copy_does_not_replace_its_tape(kerntape, export):
+    done = export(kerntape.write(job()), "/dev/stdin", feed=encode(job(4)))
+    assert "/dev/stdin is left out: it is of the same process as" in done.stderr
+    assert launches(kerntape) == 10
+
+
 def test_segments_and_their_whole_tape_are_never_both_there(kerntape, export):
     segments = sorted(LONG_TAPE.glob("*.seg*"))[:2]
     export(*segments)
