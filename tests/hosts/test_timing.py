@@ -64,11 +64,12 @@ def test_blocking_launches_get_an_upper_bound_and_no_kernel_of_ours(tapes, truth
 
 
 def test_another_threads_kernel_is_never_taken_for_ours(tapes):
-    script = "stream:1 together{:2 launch:a:30000:2000 } sync"
+    """The threads may spoil every timing of each other's, so the last launches are made alone."""
+    script = "stream:1 together{:2 launch:a:30000:2000 } sync launch:a:30000:100 sync"
     tapes.record(drive(script), KERNTAPE_TIMING="all")
     timed = [row["gpu_ns"] for row in tapes.kernels() if row["timing"] == "timed"]
     assert timed and max(timed) < 45000
-    assert tapes.counts() == {"a": 4000}
+    assert tapes.counts() == {"a": 4100}
 
 
 @pytest.mark.parametrize(
