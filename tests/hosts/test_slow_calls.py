@@ -17,12 +17,12 @@ def verdicts(result):
 
 
 def test_a_hog_on_the_same_core(tapes):
-    result = named(tapes, "hog", awake_only=True)
+    result = named(tapes, "hog", slept=False)
     assert result.summary["finding"] == "descheduled"
 
 
 def test_a_second_thread_in_slow_driver_calls(tapes):
-    result = named(tapes, "rival", least_overlap=0.95)
+    result = named(tapes, "rival", least_overlap=0.95, slept=True)
     blamed = [row for row in result.named if row["cause"] == "other_thread"]
     assert {row["other_thread"] for row in blamed} == {"rival"}
     assert all(row["other_api"].startswith("cuMem") for row in blamed)

@@ -54,20 +54,20 @@ def is_planted(span, mode, least_overlap):
     return span["planted"] and (mode != "rival" or span["evidence"] >= least_overlap * length_ns)
 
 
-def score(tapes, mode, seconds=2, least_overlap=0.5, awake_only=False, **variables):
+def score(tapes, mode, seconds=2, least_overlap=0.5, slept=None, **variables):
     """Records the job into `tapes`. Which calls count is decided without looking at any cause.
 
     On a busy machine, a thread that loses its core overlaps the rival's calls by chance. One that
     waits for the lock overlaps them wholly, so a higher `least_overlap` tells the two apart.
-    Likewise the hog runs while a call sleeps on the simulator's lock, whose holder lost another
-    core. `awake_only` leaves out such calls, which the hog did not cause.
+    Where that is not enough, `slept` keeps only the calls that did sleep, or only those that did
+    not: a wait for the simulator's lock is a sleep, and the loss of a core is none.
     """
     truth = truth_of(tapes.record([JOB, mode, seconds], **variables).stdout)
     summary = json.loads(tapes.read("launches", "--top", "all", form="json"))["summary"]
     threads = {span["tid"] for span in truth}
     slow = [row for row in summary["slow"] if row["tid"] in threads]
     slow.sort(key=lambda row: row["host_start_ns"])
-    spans = [span for span in truth if not (awake_only and span["slept"])]
+    spans = [span for span in truth if slept in (None, span["slept"])]
     planted = [row for span, row in match(spans, slow) if is_planted(span, mode, least_overlap)]
     named = [row for row in planted if row]
     return Score(summary, truth, named, planted.count(None))
