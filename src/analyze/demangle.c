@@ -41,10 +41,15 @@ static bool receive_bytes(int socket, void *bytes, size_t length)
     return true;
 }
 
+static bool receive_length(int socket, size_t *length)
+{
+    return receive_bytes(socket, length, sizeof *length) && *length <= MAX_TEXT_BYTES;
+}
+
 static char *receive_text(int socket)
 {
     size_t length = 0;
-    if (!receive_bytes(socket, &length, sizeof length) || length > MAX_TEXT_BYTES)
+    if (!receive_length(socket, &length))
         return NULL;
     char *text = xcalloc(length + 1, 1);
     if (receive_bytes(socket, text, length))
@@ -53,6 +58,22 @@ static char *receive_text(int socket)
     return NULL;
 }
 
+typedef struct {
+    size_t length;
+    char bytes[MAX_TEXT_BYTES + 1];
+} buffer;
+
+static void append(const char *piece, size_t length, void *state)
+{
+    buffer *text = state;
+    if (length > MAX_TEXT_BYTES - text->length)
+        _exit(EXIT_FAILURE);
+    memcpy(text->bytes + text->length, piece, length);
+    text->length += length;
+}
+
+/* The parent may have threads, and a lock that one of them held at the fork is never released here.
+ * So nothing here may allocate, nor may a crash run a handler that does. */
 static _Noreturn void serve(int socket)
 {
     /* Dying is this process's way to say no, so it leaves neither a core nor a message. */
@@ -64,14 +85,19 @@ static _Noreturn void serve(int socket)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGVTALRM, SIG_DFL);
+    signal(SIGSEGV, SIG_DFL);
+    signal(SIGBUS, SIG_DFL);
 
-    for (char *name; (name = receive_text(socket));) {
+    static buffer name, text;
+    while (receive_length(socket, &name.length) && receive_bytes(socket, name.bytes, name.length)) {
+        name.bytes[name.length] = '\0';
+        text.length = 0;
         setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = MAX_CPU_US}, NULL);
-        char *text = cplus_demangle_v3(name, OPTIONS | DMGL_NO_RECURSE_LIMIT);
-        if (!send_text(socket, text ? text : name))
+        bool whole =
+            cplus_demangle_v3_callback(name.bytes, OPTIONS | DMGL_NO_RECURSE_LIMIT, append, &text);
+        text.bytes[text.length] = '\0';
+        if (!send_text(socket, whole ? text.bytes : name.bytes))
             break;
-        free(text);
-        free(name);
     }
     _exit(0);
 }
