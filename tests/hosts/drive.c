@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -82,21 +83,34 @@ static void name_thread(char **a)
     prctl(PR_SET_NAME, a[0]);
 }
 
-/* Prints how many of the process's threads and descriptors are kerntape's. */
+static bool is_our_thread(const char *id)
+{
+    char path[300], name[16] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%s/comm", id);
+    int file = open(path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool ours = read(file, name, sizeof name) > 0 && !strncmp(name, "kerntape-", 9);
+    close(file);
+    return ours;
+}
+
+/* Prints how many of the process's threads and descriptors are kerntape's. It allocates nothing,
+ * since a forked child may find ASan's allocator locked. */
 static void count_ours(char **a)
 {
     (void)a;
-    int threads = 0, files = 0;
-    char path[300], text[4096];
-    DIR *folder = opendir("/proc/self/task");
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        snprintf(path, sizeof path, "/proc/self/task/%s/comm", entry->d_name);
-        FILE *file = fopen(path, "r");
-        threads += file && fgets(text, sizeof text, file) && !strncmp(text, "kerntape-", 9);
-        if (file)
-            fclose(file);
+    int threads = 0, files = 0, folder = open("/proc/self/task", O_RDONLY);
+    _Alignas(struct dirent64) char text[4096];
+    char path[32];
+    for (long bytes; (bytes = syscall(SYS_getdents64, folder, text, sizeof text)) > 0;) {
+        for (const char *at = text; at < text + bytes;) {
+            const struct dirent64 *entry = (const void *)at;
+            threads += is_our_thread(entry->d_name);
+            at += entry->d_reclen;
+        }
     }
-    closedir(folder);
+    close(folder);
     for (int fd = 0; fd < 64; fd++) {
         snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
         ssize_t length = readlink(path, text, sizeof text);
@@ -387,7 +401,8 @@ static void perform(char **words)
 int main(int argc, char **argv)
 {
     (void)argc;
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    static char lines[BUFSIZ]; /* or a forked child might have to allocate it */
+    setvbuf(stdout, lines, _IOLBF, sizeof lines);
     perform(argv + 1);
     return 0;
 }
