@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "record/fork_guard.h"
 #include "record/loader.h"
 
 void *kt_linked_find_driver(kt_hook *hook)
@@ -109,7 +110,7 @@ __attribute__((cold, noinline)) static void *bind(const kt_hook *hook, const cha
 {
     int job_errno = errno;
     survey found = {(uintptr_t)caller, (uintptr_t)caller, 1, "", version};
-    dl_iterate_phdr(look_at, &found);
+    kt_fork_guard_walk(look_at, &found);
     void *real = kt_loader_only_symbol(hook->symbol, version);
     if (!real) {
         real = kt_loader_keep(find_runtime(hook, caller, &found));

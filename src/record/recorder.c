@@ -10,6 +10,7 @@
 #include "record/call.h"
 #include "record/clock.h"
 #include "record/cues.h"
+#include "record/fork_guard.h"
 #include "record/graphs.h"
 #include "record/identity.h"
 #include "record/loader.h"
@@ -41,6 +42,7 @@ static void leave_child(void)
 {
     kt_recorder_stop();
     recording_pid = 0;
+    kt_fork_guard_abandon();
     kt_graphs_abandon();
     kt_output_close();
 }

@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "record/fork_guard.h"
+
 enum { VERSION_INDEX = 0x7fff };
 
 typedef struct {
@@ -139,7 +141,7 @@ static int look_in(struct dl_phdr_info *library, size_t size, void *argument)
 kt_symbol kt_symbol_find(const char *name, const char *version, const char *soname)
 {
     search wanted = {.name = name, .version = version, .soname = soname, .type = STT_FUNC};
-    dl_iterate_phdr(look_in, &wanted);
+    kt_fork_guard_walk(look_in, &wanted);
     return wanted.found;
 }
 
@@ -147,13 +149,13 @@ void *kt_symbol_beside(const void *address, const char *name)
 {
     search wanted = {.name = name, .beside = address, .type = STT_FUNC};
     if (address)
-        dl_iterate_phdr(look_in, &wanted);
+        kt_fork_guard_walk(look_in, &wanted);
     return wanted.found.address;
 }
 
 void *kt_symbol_data(const char *name)
 {
     search wanted = {.name = name, .type = STT_OBJECT};
-    dl_iterate_phdr(look_in, &wanted);
+    kt_fork_guard_walk(look_in, &wanted);
     return wanted.found.address;
 }

@@ -84,6 +84,19 @@ def test_forks_beside_busy_threads(ending, tapes):
     assert done.stderr == "" and tapes.info()["closed"] and tapes.counts()["a"] == 300
 
 
+def test_no_fork_comes_while_a_first_call_holds_the_loaders_list(tapes):
+    done = tapes.record([HOSTS / "forks", "by-us", HOSTS / "libextension13.so"])
+    assert done.stdout == "0 failed, then 0\nwalked, and 0 forks came in a walk\n"
+    assert tapes.counts().total() == 7
+
+
+def test_a_childs_first_calls_need_no_lock_that_the_job_held_at_the_fork(tapes):
+    command = [HOSTS / "forks", "by-job", HOSTS / "libextension13.so"]
+    printed = tapes.record(command).stdout
+    assert printed == run(command).stdout and printed.endswith("child status 0\n")
+    assert tapes.info()["closed"]
+
+
 def test_a_fork_while_another_thread_starts_the_recorder(tapes):
     script = "background{ init } sleep:500 fork{ launch:child:0:100 }"
     faults = "cuDriverGetVersion/2020:block=3600s"
