@@ -65,7 +65,9 @@ def draw_of(communicator, sequence):
 
 def test_all_ranks_sample_by_the_same_draw(tapes):
     """So whatever one rank times against long odds, a rank with shorter ones times too."""
-    play(tapes, "many", 3, KERNTAPE_BUDGET="0.02%")
+    # With cheap timings the budget must be tiny, and one that loses its core spends all of it.
+    costly = {"KERNTAPE_BRACKET": "events", "KERNTAPE_SIM_FAULTS": "cuEventRecord/2000:block=1ms"}
+    play(tapes, "many", 3, KERNTAPE_BUDGET="0.4%", **costly)
     rows = tapes.dump()
     draws = {
         (row["rank"], row["batch"]): draw_of(row["communicator"], row["sequence"])
