@@ -16,7 +16,7 @@ typedef struct kt_attempt_choice {
 kt_attempt_choice kt_choose_attempt(kt_inputs *inputs, const kt_request *request);
 
 /* On stderr, a line if a folder holds several runs, which are read as one though nobody asked. */
-void kt_tell_mixed_attempts(const kt_inputs *inputs, const kt_request *request);
+void kt_tell_mixed_attempts(kt_inputs *inputs, const kt_request *request);
 
 /* On stderr: an error if there is no such attempt, or a line if others were left out unasked. */
 void kt_tell_attempt(kt_attempt_choice choice, const kt_request *request);

@@ -53,12 +53,11 @@ void kt_drop_copies(kt_inputs *inputs)
     if (count < 2)
         return;
     original *originals = NULL;
-    kt_outline *outlines = XNEWVEC(kt_outline, count);
+    kt_outline *outlines = kt_inputs_outlines(inputs);
     bool *stays = XNEWVEC(bool, count);
     int64_t copies = 0;
     for (size_t i = 0; i < count; i++) {
         kt_outline *tape = &outlines[i];
-        *tape = kt_outline_of(inputs->paths[i]);
         stays[i] = true;
         original *own = tape->path ? original_of(&originals, tape) : NULL;
         if (!own || own->kept == tape)
@@ -74,9 +73,6 @@ void kt_drop_copies(kt_inputs *inputs)
     }
     kt_tell_folded("copies that are left out", copies);
     KT_HASH_FREE(originals, free_original);
-    kt_inputs_keep(inputs, outlines, stays);
-    for (size_t i = 0; i < count; i++)
-        kt_outline_free(&outlines[i]);
-    free(outlines);
+    kt_inputs_keep(inputs, stays);
     free(stays);
 }

@@ -35,9 +35,10 @@ static void keep_worse(kt_hang_choice *choice, kt_hang *hang, size_t number)
 
 static void choose_worst(kt_hang_choice *choice, const kt_request *request)
 {
-    const kt_inputs *inputs = &choice->inputs;
-    kt_attempts attempts = kt_attempts_find(inputs->paths, inputs->count);
-    bool *beside = kt_attempts_beside_last(&attempts);
+    kt_inputs *inputs = &choice->inputs;
+    kt_outline *outlines = kt_inputs_outlines(inputs);
+    kt_attempts attempts = kt_attempts_find(outlines, inputs->count);
+    bool *beside = kt_attempts_beside_last(&attempts, outlines);
     char **paths = XNEWVEC(char *, inputs->count + 1);
     choice->attempt.count = attempts.count ? attempts.count : 1;
     for (size_t number = 1; number <= choice->attempt.count; number++) {

@@ -123,6 +123,8 @@ static void add_folder(kt_inputs *inputs, const char *folder)
 
 void kt_inputs_add(kt_inputs *inputs, const char *path)
 {
+    kt_outlines_free(inputs->outlines, inputs->count);
+    inputs->outlines = NULL;
     struct stat status;
     if (stat(path, &status))
         kt_error("%s: %s", path, strerror(errno));
@@ -140,16 +142,26 @@ void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count)
         kt_inputs_add(inputs, kt_default_folder());
 }
 
-void kt_inputs_keep(kt_inputs *inputs, const kt_outline *outlines, const bool *stays)
+kt_outline *kt_inputs_outlines(kt_inputs *inputs)
 {
+    if (!inputs->outlines)
+        inputs->outlines = kt_outlines_of(inputs->paths, inputs->count);
+    return inputs->outlines;
+}
+
+void kt_inputs_keep(kt_inputs *inputs, const bool *stays)
+{
+    kt_outline *outlines = kt_inputs_outlines(inputs);
     size_t kept = 0;
     for (size_t i = 0; i < inputs->count; i++) {
         if (stays[i]) {
+            outlines[kept] = outlines[i];
             inputs->paths[kept++] = inputs->paths[i];
             continue;
         }
         uint64_t bytes = outlines[i].bytes;
         inputs->bytes -= bytes <= inputs->bytes ? bytes : 0;
+        kt_outline_free(&outlines[i]);
         free(inputs->paths[i]);
     }
     inputs->count = kept;
@@ -158,6 +170,7 @@ void kt_inputs_keep(kt_inputs *inputs, const kt_outline *outlines, const bool *s
 void kt_inputs_free(kt_inputs *inputs)
 {
     KT_HASH_FREE(inputs->seen, free);
+    kt_outlines_free(inputs->outlines, inputs->count);
     for (size_t i = 0; i < inputs->count; i++)
         free(inputs->paths[i]);
     free(inputs->paths);

@@ -15,6 +15,7 @@ typedef struct kt_inputs {
     size_t count, capacity;
     uint64_t bytes;
     struct kt_file_identity *seen;
+    kt_outline *outlines; /* NULL until they are asked for */
     bool has_segments;
     bool may_be_empty; /* so a folder without tapes is no error */
 } kt_inputs;
@@ -29,8 +30,11 @@ void kt_inputs_add(kt_inputs *inputs, const char *path);
 /* The same for each of these, or for the default folder if there is none. */
 void kt_inputs_add_named(kt_inputs *inputs, char *const *paths, size_t count);
 
-/* Leaves out each path whose flag is not set. Both arrays have an item for each path. */
-void kt_inputs_keep(kt_inputs *inputs, const kt_outline *outlines, const bool *stays);
+/* One for each path, read once. They last until the list changes. */
+kt_outline *kt_inputs_outlines(kt_inputs *inputs);
+
+/* Leaves out each path whose flag is not set. */
+void kt_inputs_keep(kt_inputs *inputs, const bool *stays);
 
 void kt_inputs_free(kt_inputs *inputs);
 

@@ -242,17 +242,14 @@ static void number_by_start(sorting *own)
     free(number);
 }
 
-kt_attempts kt_attempts_find(char *const *paths, size_t path_count)
+kt_attempts kt_attempts_find(kt_outline *outlines, size_t path_count)
 {
-    sorting own = {.all = XCNEWVEC(process, path_count + 1),
-                   .found = {.path_count = path_count,
-                             .of_path = XCNEWVEC(size_t, path_count + 1),
-                             .outlines = XNEWVEC(kt_outline, path_count + 1)}};
-    for (size_t i = 0; i < path_count; i++) {
-        own.found.outlines[i] = kt_outline_of(paths[i]);
-        if (own.found.outlines[i].path)
-            own.all[own.count++] = (process){.tape = &own.found.outlines[i], .place = i};
-    }
+    sorting own = {
+        .all = XCNEWVEC(process, path_count + 1),
+        .found = {.path_count = path_count, .of_path = XCNEWVEC(size_t, path_count + 1)}};
+    for (size_t i = 0; i < path_count; i++)
+        if (outlines[i].path)
+            own.all[own.count++] = (process){.tape = &outlines[i], .place = i};
     qsort(own.all, own.count, sizeof *own.all, by_job_rank_and_start);
     process *end = own.all + own.count;
     for (process *first = own.all, *next = first; first < end; first = next) {
@@ -275,9 +272,6 @@ bool kt_attempt_has(const kt_attempts *attempts, size_t number, size_t place)
 
 void kt_attempts_free(kt_attempts *attempts)
 {
-    for (size_t i = 0; i < attempts->path_count; i++)
-        kt_outline_free(&attempts->outlines[i]);
-    free(attempts->outlines);
     free(attempts->items);
     free(attempts->of_path);
 }

@@ -1,5 +1,5 @@
-/* Tells apart the attempts of a restarted job, and the jobs that share a folder. It reads the start
- * of each tape, and the end of those whose lifetime matters. docs/hang.md gives the rules. */
+/* Tells apart the attempts of a restarted job, and the jobs that share a folder. It reads the end
+ * of those tapes whose lifetime matters. docs/hang.md gives the rules. */
 #ifndef KT_ANALYZE_ATTEMPTS_H
 #define KT_ANALYZE_ATTEMPTS_H
 
@@ -15,12 +15,11 @@ typedef struct kt_attempt {
 typedef struct kt_attempts {
     kt_attempt *items; /* oldest first; attempt 1 is items[0] */
     size_t count, path_count;
-    kt_outline *outlines; /* one for each path */
-    size_t *of_path;      /* each one's attempt, from 1; or 0 if it has no outline */
+    size_t *of_path; /* each path's attempt, from 1; or 0 if it has no outline */
 } kt_attempts;
 
-/* The paths must outlast the answer. */
-kt_attempts kt_attempts_find(char *const *paths, size_t path_count);
+/* The outlines stay the caller's. */
+kt_attempts kt_attempts_find(kt_outline *outlines, size_t path_count);
 
 /* Whether the path in this place is read with that attempt. What cannot be placed goes with any. */
 bool kt_attempt_has(const kt_attempts *attempts, size_t number, size_t place);

@@ -8,7 +8,7 @@
 #include "analyze/memory.h"
 #include "analyze/saturate.h"
 
-kt_outline kt_outline_of(const char *path)
+static kt_outline outline_of(const char *path)
 {
     kt_outline found = {0};
     struct stat status;
@@ -38,6 +38,14 @@ kt_outline kt_outline_of(const char *path)
     return found;
 }
 
+kt_outline *kt_outlines_of(char *const *paths, size_t count)
+{
+    kt_outline *outlines = XNEWVEC(kt_outline, count + 1);
+    for (size_t i = 0; i < count; i++)
+        outlines[i] = outline_of(paths[i]);
+    return outlines;
+}
+
 int64_t kt_outline_end_ns(kt_outline *outline)
 {
     if (!outline->end_was_read)
@@ -51,4 +59,11 @@ void kt_outline_free(kt_outline *outline)
     free(outline->job);
     free(outline->host);
     free(outline->program);
+}
+
+void kt_outlines_free(kt_outline *outlines, size_t count)
+{
+    for (size_t i = 0; outlines && i < count; i++)
+        kt_outline_free(&outlines[i]);
+    free(outlines);
 }

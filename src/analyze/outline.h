@@ -3,6 +3,7 @@
 #define KT_ANALYZE_OUTLINE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* How far apart the clocks of two hosts are taken to be, at most, until collectives align them. */
@@ -22,11 +23,13 @@ typedef struct kt_outline {
     bool end_was_read;
 } kt_outline;
 
-/* The path must outlast it. */
-kt_outline kt_outline_of(const char *path);
+/* One for each path, which must outlast them. */
+kt_outline *kt_outlines_of(char *const *paths, size_t count);
 
 int64_t kt_outline_end_ns(kt_outline *outline);
 
 void kt_outline_free(kt_outline *outline);
+
+void kt_outlines_free(kt_outline *outlines, size_t count);
 
 #endif

@@ -95,7 +95,7 @@ static bool is_beside(const run *own, const run *last)
     return own->lasts || (own->overlaps && !may_be_restarted);
 }
 
-bool *kt_attempts_beside_last(kt_attempts *attempts)
+bool *kt_attempts_beside_last(const kt_attempts *attempts, kt_outline *outlines)
 {
     size_t path_count = attempts->path_count;
     bool *flags = XCNEWVEC(bool, attempts->count + 1);
@@ -106,7 +106,7 @@ bool *kt_attempts_beside_last(kt_attempts *attempts)
     life *lives = XCNEWVEC(life, path_count);
     run *runs = XCNEWVEC(run, attempts->count + 1); /* by number */
     for (size_t i = 0; i < path_count; i++) {
-        kt_outline *tape = &attempts->outlines[i];
+        kt_outline *tape = &outlines[i];
         if (attempts->of_path[i])
             lives[i] = (life){
                 attempts->of_path[i], tape, {tape->recording_start_ns, kt_outline_end_ns(tape)}};

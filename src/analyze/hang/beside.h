@@ -8,6 +8,6 @@
 #include "analyze/attempts.h"
 
 /* A flag for each attempt, as an array to free. The last one's is set. */
-bool *kt_attempts_beside_last(kt_attempts *attempts);
+bool *kt_attempts_beside_last(const kt_attempts *attempts, kt_outline *outlines);
 
 #endif

@@ -140,7 +140,9 @@ static kt_attempts attempts_among(const kt_roster *roster, bool (*counts)(const 
     for (const kt_entry *entry = roster->entries; entry; entry = entry->next)
         if (counts(entry))
             paths[count++] = entry->path;
-    kt_attempts attempts = kt_attempts_find(paths, count);
+    kt_outline *outlines = kt_outlines_of(paths, count);
+    kt_attempts attempts = kt_attempts_find(outlines, count);
+    kt_outlines_free(outlines, count);
     free(paths);
     return attempts;
 }
