@@ -6,6 +6,7 @@
 #include "analyze/memory.h"
 #include "answer.h"
 #include "attempt.h"
+#include "copies.h"
 #include "messages.h"
 #include "output/html.h"
 
@@ -28,6 +29,7 @@ static void add_side(kt_html *html, const kt_request *request, const char *const
     kt_inputs inputs = {0};
     for (size_t i = 0; i < count; i++)
         add_if_still_there(&inputs, operands[i]);
+    kt_drop_copies_again(&inputs);
     kt_choose_attempt(&inputs, request);
     kt_scan scan;
     kt_scan_init(&scan, inputs.paths, inputs.count, filter);

@@ -61,6 +61,17 @@ def test_of_copies_of_a_tape_the_one_that_ends_last_counts(kerntape, longest):
     assert len(paths(kerntape, "t")) == 3
 
 
+@pytest.mark.parametrize("words", ["report t", "diff t t"])
+def test_a_page_leaves_a_copy_out_too(kerntape, words):
+    whole = (TAPES / "report/healthy.ktape").read_bytes()
+    kerntape.write(whole, "t/a.ktape")
+    alone = kerntape(*words.split(), "--format", "html").stdout
+    kerntape.write(whole, "t/b.ktape")
+    done = kerntape(*words.split(), "--format", "html")
+    assert done.stdout.splitlines() == alone.splitlines()
+    assert done.stderr.count("t/b.ktape is left out") == words.split().count("t")
+
+
 def test_renamed_segments_are_no_copies_of_each_other(kerntape):
     segments = sorted((TAPES.parent / "golden/format1_long").glob("*.seg*"))[:3]
     for number, segment in enumerate(segments):
