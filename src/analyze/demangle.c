@@ -141,6 +141,8 @@ void kt_demangler_stop(kt_demangler *demangler)
 {
     if (!demangler->child)
         return;
+    /* Any child that was forked since has a copy of this end, so closing it tells ours nothing. */
+    shutdown(demangler->socket, SHUT_RDWR);
     close(demangler->socket);
     waitpid(demangler->child, NULL, 0);
     demangler->child = 0;

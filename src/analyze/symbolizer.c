@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "analyze/binary.h"
-#include "analyze/demangle.h"
 #include "analyze/memory.h"
 
 enum { MOST_ADDRESSES = 1 << 16 };
@@ -129,12 +128,9 @@ const kt_named_frame *kt_symbolize(kt_symbolizer *symbolizer, const kerntape_loc
     *count = binary ? kt_binary_frames(binary, location->offset, sources) : 1;
     known = xcalloc(1, sizeof *known + *count * sizeof(kt_named_frame));
     known->key = key;
-    /* The demangler's child inherits the socket of any other, which could not stop while it lives.
-     */
-    kt_demangler demangler = {0};
     for (; known->count < *count; known->count++)
-        known->frames[known->count] = name_frame(&demangler, &sources[known->count], location);
-    kt_demangler_stop(&demangler);
+        known->frames[known->count] =
+            name_frame(&symbolizer->demangler, &sources[known->count], location);
     HASH_ADD_KEYPTR(hh, symbolizer->addresses, key, strlen(key), known);
     return known->frames;
 }
@@ -150,4 +146,5 @@ void kt_symbolizer_free(kt_symbolizer *symbolizer)
 {
     KT_HASH_FREE(symbolizer->addresses, free_address);
     KT_HASH_FREE(symbolizer->builds, free_build);
+    kt_demangler_stop(&symbolizer->demangler);
 }

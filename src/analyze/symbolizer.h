@@ -4,6 +4,8 @@
 
 #include <kerntape/reader.h>
 
+#include "analyze/demangle.h"
+
 typedef struct kt_named_frame {
     char *text;     /* "model.cu:88 (step)", "step+0x1a (libmodel.so)" or "libmodel.so+0x1a2b" */
     char *function; /* without its types; empty if unknown */
@@ -14,6 +16,7 @@ typedef struct kt_named_frame {
 typedef struct kt_symbolizer {
     struct kt_build *builds;
     struct kt_address *addresses;
+    kt_demangler demangler;
 } kt_symbolizer;
 
 /* The function at the location, and then each that it was inlined into; at least one. They last

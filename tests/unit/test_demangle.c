@@ -82,5 +82,16 @@ TEST(the_child_dies_without_the_parents_handler)
     kt_demangler_stop(&demangler);
 }
 
+TEST(one_stops_while_a_later_one_lives)
+{
+    kt_demangler first = {0}, second = {0};
+    expect(&first, "_Z1fv", "f()");
+    expect(&second, "_Z1gv", "g()");
+    kt_demangler_stop(&first);
+    expect(&second, "_Z1hv", "h()");
+    kt_demangler_stop(&second);
+}
+
 RUN_TESTS(cmocka_unit_test(the_child_needs_no_allocator),
+          cmocka_unit_test(one_stops_while_a_later_one_lives),
           cmocka_unit_test(the_child_dies_without_the_parents_handler))
