@@ -1,6 +1,7 @@
 """`report`, `steps` and `diff` on real jobs, at default settings."""
 
 import json
+import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,8 @@ def side_by_side(function, items):
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     """Each job's tapes and its count of steps. They import together, and then take turns."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.fail("run this file without -n: each worker would start all the jobs on one GPU")
     folder = tmp_path_factory.mktemp("jobs")
 
     def record(name):
