@@ -47,7 +47,7 @@ void kt_warn_of_copy(const char *copy, const char *kept)
     kt_warn("%s is left out: it is of the same process as %s", copy, kept);
 }
 
-static void drop_copies(kt_inputs *inputs, bool warns)
+void kt_drop_copies(kt_inputs *inputs)
 {
     size_t count = inputs->count;
     if (count < 2)
@@ -68,21 +68,11 @@ static void drop_copies(kt_inputs *inputs, bool warns)
             own->kept = tape;
         }
         stays[copy - outlines] = false;
-        if (warns && copies++ < KT_WARNINGS_BEFORE_FOLDING)
+        if (copies++ < KT_WARNINGS_BEFORE_FOLDING)
             kt_warn_of_copy(copy->path, own->kept->path);
     }
     kt_tell_folded("copies that are left out", copies);
     KT_HASH_FREE(originals, free_original);
     kt_inputs_keep(inputs, stays);
     free(stays);
-}
-
-void kt_drop_copies(kt_inputs *inputs)
-{
-    drop_copies(inputs, true);
-}
-
-void kt_drop_copies_again(kt_inputs *inputs)
-{
-    drop_copies(inputs, false);
 }

@@ -7,9 +7,6 @@
 /* Of one process's tapes it keeps the one that ends last, and warns of the others. */
 void kt_drop_copies(kt_inputs *inputs);
 
-/* The same without the warnings, for inputs that are read a second time. */
-void kt_drop_copies_again(kt_inputs *inputs);
-
 void kt_warn_of_copy(const char *copy, const char *kept);
 
 #endif

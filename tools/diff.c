@@ -79,7 +79,8 @@ static void answer(const kt_request *request, const kt_side sides[2])
     kt_diff_words_describe(&words, &summary);
     kt_put_text(&summary, "gate", NULL, KT_TEXT, gated ? gate_names[gate] : NULL);
     if (request->format == KT_FORMAT_HTML)
-        kt_print_diff_page(request, &kernels, &summary);
+        kt_print_diff_page(request, (const kt_scan *[]){sides[0].scan, sides[1].scan}, &kernels,
+                           &summary);
     else if (request->format != KT_FORMAT_TEXT)
         kt_print_data(request, &kernels, &summary);
     kt_diff_words_free(&words);

@@ -6,39 +6,43 @@
 #include "analyze/memory.h"
 #include "answer.h"
 #include "attempt.h"
-#include "copies.h"
 #include "messages.h"
 #include "output/html.h"
 
 /* A pipe has been used up, and what is missing has been reported. */
-static void add_if_still_there(kt_inputs *inputs, const char *path)
+static kt_inputs files_among(const kt_scan *read)
 {
-    struct stat status;
-    if (stat(path, &status))
-        return;
-    if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
-        kt_inputs_add(inputs, path);
-    else
-        kt_warn("%s can be read only once, so the page lacks its steps and durations", path);
+    kt_inputs inputs = {0};
+    for (size_t i = 0; i < read->path_count; i++) {
+        struct stat status;
+        if (stat(read->paths[i], &status) == 0 && S_ISREG(status.st_mode))
+            kt_inputs_add(&inputs, read->paths[i]);
+    }
+    return inputs;
 }
 
-static void add_side(kt_html *html, const kt_request *request, const char *const *operands,
-                     size_t count)
+static void warn_of_pipes(const kt_scan *read)
+{
+    for (size_t i = 0; i < read->path_count; i++) {
+        struct stat status;
+        if (stat(read->paths[i], &status) == 0 && !S_ISREG(status.st_mode))
+            kt_warn("%s can be read only once, so the page lacks its steps and durations",
+                    read->paths[i]);
+    }
+}
+
+static void add_side(kt_html *html, const kt_request *request, const kt_scan *read,
+                     const char *label)
 {
     const kt_filter *filter = &request->filter;
-    kt_inputs inputs = {0};
-    for (size_t i = 0; i < count; i++)
-        add_if_still_there(&inputs, operands[i]);
-    kt_drop_copies_again(&inputs);
-    kt_choose_attempt(&inputs, request);
+    warn_of_pipes(read);
+    kt_inputs inputs = files_among(read);
     kt_scan scan;
     kt_scan_init(&scan, inputs.paths, inputs.count, filter);
     kt_portrait portrait = {filter, .origin_ns = kt_scan_origin_ns(&scan)};
     kt_analysis analysis = kt_portrait_analysis(&portrait);
     kt_scan_run(&scan, &analysis, &kt_deaf_observer);
-    char *label = concat(operands[0], count > 1 ? " and others" : "", NULL);
     kt_html_add_side(html, label, &scan, &portrait);
-    free(label);
     kt_portrait_free(&portrait);
     kt_scan_free(&scan);
     kt_inputs_free(&inputs);
@@ -49,17 +53,6 @@ static void begin(kt_html *html, const char *kind, const kt_request *request, co
 {
     kt_screen screen = kt_screen_of(stdout);
     kt_html_begin(html, kind, rows, kt_rows_to_show(request, &screen, 0, rows->row_count), summary);
-}
-
-static kt_inputs files_among(const kt_scan *read)
-{
-    kt_inputs inputs = {0};
-    for (size_t i = 0; i < read->path_count; i++) {
-        struct stat status;
-        if (stat(read->paths[i], &status) == 0 && S_ISREG(status.st_mode))
-            kt_inputs_add(&inputs, read->paths[i]);
-    }
-    return inputs;
 }
 
 static void add_blocks(kt_html *html, const kt_request *request, const kt_scan *read)
@@ -101,18 +94,19 @@ void kt_print_report_page(const kt_request *request, const kt_scan *scan, size_t
         add_ranks(&html, request, scan);
     if (scan->totals.captures)
         add_blocks(&html, request, scan);
-    if (request->operand_count)
-        add_side(&html, request, (const char *const *)request->operands, request->operand_count);
-    else
-        add_side(&html, request, (const char *[]){kt_default_folder()}, 1);
+    char *label = concat(request->operand_count ? request->operands[0] : kt_default_folder(),
+                         request->operand_count > 1 ? " and others" : "", NULL);
+    add_side(&html, request, scan, label);
+    free(label);
     kt_html_end(&html, stdout);
 }
 
-void kt_print_diff_page(const kt_request *request, const kt_table *kernels, const kt_row *summary)
+void kt_print_diff_page(const kt_request *request, const kt_scan *const scans[2],
+                        const kt_table *kernels, const kt_row *summary)
 {
     kt_html html;
     begin(&html, "diff", request, kernels, summary);
     for (size_t side = 0; side < 2; side++)
-        add_side(&html, request, (const char *const *)&request->operands[side], 1);
+        add_side(&html, request, scans[side], request->operands[side]);
     kt_html_end(&html, stdout);
 }

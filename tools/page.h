@@ -10,6 +10,7 @@
 /* src/output/page/report.js and diff.js name the keys that they use. */
 void kt_print_report_page(const kt_request *request, const kt_scan *scan, size_t gpu_count,
                           const kt_table *findings, const kt_row *summary);
-void kt_print_diff_page(const kt_request *request, const kt_table *kernels, const kt_row *summary);
+void kt_print_diff_page(const kt_request *request, const kt_scan *const scans[2],
+                        const kt_table *kernels, const kt_row *summary);
 
 #endif
